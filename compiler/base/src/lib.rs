@@ -1,0 +1,20 @@
+//! What every stage of firnc shares. This crate knows nothing of any IR.
+
+mod element;
+mod error;
+mod literal;
+mod names;
+mod pass;
+mod scalar;
+mod shape;
+mod signature;
+mod target;
+
+pub use element::ElementType;
+pub use error::{Context, Error, Result, nearest_names};
+pub use literal::{Element, Literal};
+pub use pass::{Ir, Observer, Pass, Pipeline, Step, Unobserved};
+pub use scalar::{BinaryOp, Comparison, UnaryOp};
+pub use shape::{Shape, row_major_strides};
+pub use signature::{Port, Role, Signature};
+pub use target::Target;

@@ -1,0 +1,35 @@
+//! A CPU as the kernel generator sees it: numbers, never a code path for an instruction set.
+
+use crate::ElementType;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The width of a vector register; zero if there are none.
+    pub vector_bytes: usize,
+    /// How many vector registers there are, or else floating-point registers.
+    pub registers: usize,
+    /// Whether multiplying and adding is one instruction.
+    pub fused_multiply_add: bool,
+    /// Whether a multiplication can take one lane of a register as its other operand.
+    pub multiply_by_lane: bool,
+    /// Whether a load or a store of only some lanes is as cheap as a whole one.
+    pub masks: bool,
+    pub l1_bytes: usize,
+    /// The cache that one core has to itself.
+    pub l2_bytes: usize,
+    pub pointer_bytes: usize,
+    /// Whether there can be threads. Without them no work is split into tasks.
+    pub threads: bool,
+}
+
+impl Target {
+    /// How many elements fill a vector register.
+    pub fn lanes(&self, element: ElementType) -> usize {
+        (self.vector_bytes / element.bytes()).max(1)
+    }
+
+    /// The type of loop counters and offsets.
+    pub fn index_type(&self) -> ElementType {
+        if self.pointer_bytes == 4 { ElementType::S32 } else { ElementType::S64 }
+    }
+}

@@ -1,0 +1,107 @@
+//! Computations, instructions and values.
+//!
+//! There are no tuples: a computation has any number of parameters and results, and an instruction
+//! has any number of results, all of them arrays. Tuples exist only in the text. There are no calls
+//! either, and an operation owns the computations that it applies, so any part of a program is a
+//! program.
+
+use crate::Op;
+use firnc_base::Shape;
+use std::ops::Index;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    pub name: String,
+    pub entry: Computation,
+}
+
+/// An instruction's position in its computation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Inst(pub(crate) u32);
+
+/// One result of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value {
+    pub inst: Inst,
+    pub result: u32,
+}
+
+/// The name of the graph node that an instruction came from. It can be any text.
+pub type Origin = Option<Arc<str>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    pub op: Op,
+    pub operands: Vec<Value>,
+    /// One for each result.
+    pub shapes: Vec<Shape>,
+    pub origin: Origin,
+}
+
+/// Instructions in an order in which they can run. The parameters come first, in their order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Computation {
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) results: Vec<Value>,
+}
+
+impl Inst {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn value(self, result: usize) -> Value {
+        Value { inst: self, result: result as u32 }
+    }
+}
+
+impl Computation {
+    pub fn len(&self) -> usize {
+        self.instructions.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instructions.is_empty()
+    }
+
+    pub fn insts(&self) -> impl DoubleEndedIterator<Item = Inst> + ExactSizeIterator + use<> {
+        (0..self.len() as u32).map(Inst)
+    }
+
+    /// The results of one instruction.
+    pub fn values(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> + use<> {
+        (0..self[inst].shapes.len()).map(move |result| inst.value(result))
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = Value> {
+        let is_parameter = |inst: &Inst| matches!(self[*inst].op, Op::Parameter { .. });
+        self.insts().take_while(is_parameter).map(|inst| inst.value(0))
+    }
+
+    pub fn results(&self) -> &[Value] {
+        &self.results
+    }
+
+    pub fn shape(&self, value: Value) -> &Shape {
+        &self[value.inst].shapes[value.result as usize]
+    }
+
+    /// The operation that makes `value`.
+    pub fn op(&self, value: Value) -> &Op {
+        &self[value.inst].op
+    }
+
+    /// The operands of the operation that makes `value`.
+    pub fn operands(&self, value: Value) -> &[Value] {
+        &self[value.inst].operands
+    }
+}
+
+impl Index<Inst> for Computation {
+    type Output = Instruction;
+
+    fn index(&self, inst: Inst) -> &Instruction {
+        &self.instructions[inst.index()]
+    }
+}

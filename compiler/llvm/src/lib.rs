@@ -1,0 +1,1 @@
+//! firnc's back end: loop IR to LLVM IR to an object file.

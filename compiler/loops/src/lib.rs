@@ -1,0 +1,7 @@
+//! The loop IR: structured loops over typed buffers, with explicit vectors of any width.
+
+mod builder;
+mod ir;
+
+pub use builder::Builder;
+pub use ir::*;

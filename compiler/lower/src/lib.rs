@@ -1,0 +1,1 @@
+//! firnc's kernel generator and memory planner: HLO to loop IR.

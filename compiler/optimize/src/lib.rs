@@ -1,0 +1,1 @@
+//! firnc's passes from HLO to HLO.

@@ -1,0 +1,1 @@
+//! firnc's importer: TensorFlow graphs to HLO.

@@ -1,0 +1,1 @@
+//! The TensorFlow file formats that firnc reads.

@@ -1,0 +1,1 @@
+//! The headers, programs and pages that firnc writes.

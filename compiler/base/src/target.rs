@@ -14,6 +14,14 @@ pub struct Target {
     pub multiply_by_lane: bool,
     /// Whether a load or a store of only some lanes is as cheap as a whole one.
     pub masks: bool,
+    /// Whether rounding a float to a whole number is one instruction.
+    pub rounding: bool,
+    /// Whether taking a float apart, and scaling it by a power of two, are one instruction each.
+    pub exponent_instructions: bool,
+    /// Whether converting between `f16` and `f32` is one instruction.
+    pub half_conversion: bool,
+    /// The width of the widest float whose square root is one instruction; zero if none is.
+    pub square_root_bytes: usize,
     pub l1_bytes: usize,
     /// The cache that one core has to itself.
     pub l2_bytes: usize,

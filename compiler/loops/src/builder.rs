@@ -61,17 +61,11 @@ impl Builder {
     }
 
     pub fn vector(&self, value: Value) -> Vector {
-        match self.type_of(value) {
-            Type::Vector(vector) => *vector,
-            Type::Buffer(..) => panic!("{value:?} is a buffer"),
-        }
+        self.type_of(value).vector()
     }
 
     fn buffer(&self, value: Value) -> (&Shape, Access) {
-        match self.type_of(value) {
-            Type::Buffer(shape, access) => (shape, *access),
-            Type::Vector(_) => panic!("{value:?} is not a buffer"),
-        }
+        self.type_of(value).buffer()
     }
 
     fn new_value(&mut self, ty: Type) -> Value {

@@ -4,7 +4,8 @@
 //! Memory is reached only through buffers, and the buffers that a function is given never overlap
 //! unless it only reads them. There is no recursion, so all memory is laid out at compile time.
 
-use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
+use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp, named_enum};
+use rustc_hash::FxHashSet;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
@@ -103,6 +104,14 @@ pub enum Op {
     Binary(BinaryOp, Value, Value),
     /// `a * b + c`, rounded once where the CPU can.
     MultiplyAdd(Value, Value, Value),
+    /// `x * 2^n`, for a float `n` that is whole and at most twice the greatest exponent less two
+    /// in magnitude (252 for `f32`).
+    Scale(Value, Value),
+    /// `floor(log2(|x|))` as a float: minus infinity for zero, and infinity for infinity.
+    Exponent(Value),
+    /// `x` scaled by a power of two into `[0.75, 1.5)`. It is one for zero and infinity, and NaN
+    /// for numbers below zero.
+    Mantissa(Value),
     Compare(Comparison, Value, Value),
     /// The condition has the operands' lanes, or one.
     Select(Value, Value, Value),
@@ -184,6 +193,33 @@ pub enum Op {
         function: usize,
         arguments: Vec<Value>,
     },
+    /// If it fails, the program stops. It cannot be inside a `Parallel`.
+    CustomCall(Box<CustomCall>),
+    /// An `s64` count of ticks that rises steadily.
+    Clock,
+}
+
+/// A call to a C function that has one of XLA's signatures.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct CustomCall {
+    pub target: String,
+    pub api: CustomCallApi,
+    pub opaque: Vec<u8>,
+    /// Buffers, passed as an array of pointers.
+    pub inputs: Vec<Value>,
+    /// Buffers. One is passed as a pointer, and any other number as an array of pointers.
+    pub outputs: Vec<Value>,
+}
+
+named_enum! {
+    pub enum CustomCallApi {
+        /// `(out, in)`.
+        Original = "original",
+        /// `(out, in, status)`.
+        StatusReturning = "status",
+        /// `(out, in, opaque, opaque_len, status)`.
+        StatusReturningUnified = "unified",
+    }
 }
 
 impl Vector {
@@ -203,6 +239,55 @@ impl Vector {
 impl Function {
     pub fn type_of(&self, value: Value) -> &Type {
         &self.types[value.0 as usize]
+    }
+
+    /// The type of a value that is known to be in registers.
+    pub fn vector(&self, value: Value) -> Vector {
+        self.type_of(value).vector()
+    }
+
+    /// The shape of a value that is known to be a buffer.
+    pub fn shape(&self, value: Value) -> &Shape {
+        self.type_of(value).buffer().0
+    }
+}
+
+impl Type {
+    pub(crate) fn vector(&self) -> Vector {
+        match self {
+            Self::Vector(vector) => *vector,
+            Self::Buffer(shape, _) => panic!("a buffer of {shape} is used as a number"),
+        }
+    }
+
+    pub(crate) fn buffer(&self) -> (&Shape, Access) {
+        match self {
+            Self::Buffer(shape, access) => (shape, *access),
+            Self::Vector(vector) => panic!("{vector:?} is used as a buffer"),
+        }
+    }
+}
+
+impl Module {
+    pub fn entry(&self) -> &Function {
+        self.functions.last().expect("a module has an entry")
+    }
+
+    /// The shapes of the program's arguments (`In`) or results (`Out`).
+    pub fn ports(&self, access: Access) -> impl Iterator<Item = &Shape> {
+        let entry = self.entry();
+        let buffers = entry.body.parameters.iter().map(|&value| entry.type_of(value).buffer());
+        buffers.filter(move |buffer| buffer.1 == access).map(|buffer| buffer.0)
+    }
+
+    /// Makes constants that `other` has too use its memory.
+    pub fn share_constants(&mut self, other: &Self) {
+        let known: FxHashSet<_> = other.constants.iter().map(|constant| &constant.data).collect();
+        for constant in &mut self.constants {
+            if let Some(&data) = known.get(&constant.data) {
+                constant.data = data.clone();
+            }
+        }
     }
 }
 

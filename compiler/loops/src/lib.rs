@@ -2,6 +2,7 @@
 
 mod builder;
 mod ir;
+mod walk;
 
 pub use builder::Builder;
 pub use ir::*;

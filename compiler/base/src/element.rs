@@ -26,6 +26,7 @@ named_enum! {
 use ElementType::*;
 
 impl ElementType {
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Pred | S8 | U8 => 1,
@@ -71,6 +72,22 @@ impl ElementType {
             C64 => F32,
             C128 => F64,
             other => other,
+        }
+    }
+
+    /// The complex type whose parts hold this type.
+    pub fn complex(self) -> Self {
+        if self.real() == F64 { C128 } else { C64 }
+    }
+
+    /// The distance from one to the next number of a floating-point type; zero for other types.
+    pub fn epsilon(self) -> f64 {
+        match self.real() {
+            F16 => half::f16::EPSILON.into(),
+            BF16 => half::bf16::EPSILON.into(),
+            F32 => f32::EPSILON.into(),
+            F64 => f64::EPSILON,
+            _ => 0.0,
         }
     }
 

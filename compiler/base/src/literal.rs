@@ -1,6 +1,6 @@
 //! Constant arrays.
 
-use crate::{ElementType, Shape};
+use crate::{ElementType, Number, Shape};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 use std::hash::{Hash, Hasher};
@@ -56,6 +56,31 @@ impl Literal {
         Self::new([], &[element])
     }
 
+    /// Converts numbers, in row-major order, to the shape's element type.
+    pub fn from_numbers(shape: Shape, numbers: impl IntoIterator<Item: Into<Number>>) -> Self {
+        let element = shape.element;
+        Self::build(shape, |bytes| {
+            for (slot, number) in bytes.chunks_exact_mut(element.bytes()).zip(numbers) {
+                number.into().write(element, slot);
+            }
+        })
+    }
+
+    /// A scalar of any type.
+    pub fn from_number(element: ElementType, number: impl Into<Number>) -> Self {
+        Self::from_numbers(Shape::scalar(element), [number.into()])
+    }
+
+    /// The least scalar of a real type: minus infinity for floats.
+    pub fn lowest(element: ElementType) -> Self {
+        Self::from_number(element, Number::lowest(element))
+    }
+
+    /// The greatest scalar of a real type: infinity for floats.
+    pub fn highest(element: ElementType) -> Self {
+        Self::from_number(element, Number::highest(element))
+    }
+
     pub fn shape(&self) -> &Shape {
         &self.shape
     }
@@ -67,6 +92,34 @@ impl Literal {
     /// The bytes seen as a slice of `T`.
     pub fn elements<T: bytemuck::Pod>(&self) -> &[T] {
         bytemuck::cast_slice(self.bytes())
+    }
+
+    /// The element at a row-major position.
+    #[inline]
+    pub fn number(&self, position: usize) -> Number {
+        let (element, bytes) = (self.shape.element, bytemuck::cast_slice(&self.words));
+        Number::read(element, &bytes[position * element.bytes()..][..element.bytes()])
+    }
+
+    pub fn numbers(&self) -> impl ExactSizeIterator<Item = Number> + Clone {
+        let element = self.shape.element;
+        self.bytes().chunks_exact(element.bytes()).map(move |bytes| Number::read(element, bytes))
+    }
+
+    pub fn to_i64s(&self) -> Vec<i64> {
+        self.numbers().map(Number::to_i64).collect()
+    }
+
+    pub fn to_f64s(&self) -> Vec<f64> {
+        self.numbers().map(Number::to_f64).collect()
+    }
+
+    /// Each element converted as [`Number::convert`] does.
+    pub fn convert(&self, element: ElementType) -> Self {
+        if element == self.shape.element {
+            return self.clone();
+        }
+        Self::from_numbers(self.shape.with_element(element), self.numbers())
     }
 
     /// The same bytes under another shape of the same size, without a copy.

@@ -6,7 +6,7 @@
 //! program.
 
 use crate::Op;
-use firnc_base::Shape;
+use firnc_base::{BinaryOp, Shape};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -44,6 +44,9 @@ pub struct Instruction {
 pub struct Computation {
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) results: Vec<Value>,
+    // These two sum up the regions inside, so that no query has to walk them.
+    pub(crate) has_side_effect: bool,
+    pub(crate) nesting: usize,
 }
 
 impl Inst {
@@ -81,6 +84,42 @@ impl Computation {
 
     pub fn results(&self) -> &[Value] {
         &self.results
+    }
+
+    pub fn parameter_shapes(&self) -> Vec<Shape> {
+        self.shapes(self.parameters())
+    }
+
+    pub fn result_shapes(&self) -> Vec<Shape> {
+        self.shapes(self.results.iter().copied())
+    }
+
+    pub fn shapes(&self, values: impl IntoIterator<Item = Value>) -> Vec<Shape> {
+        values.into_iter().map(|value| self.shape(value).clone()).collect()
+    }
+
+    /// Whether any instruction, at any depth, has a side effect.
+    pub fn has_side_effect(&self) -> bool {
+        self.has_side_effect
+    }
+
+    /// The operation, if all that this does is apply one to its two parameters.
+    pub fn as_binary(&self) -> Option<BinaryOp> {
+        let (&[result], [a, b]) = (self.results(), [0, 1].map(|index| Inst(index).value(0))) else {
+            return None;
+        };
+        let &Op::Binary(op) = self.op(result) else { return None };
+        let operands = self.operands(result);
+        let applies = operands == [a, b] || (op.is_associative() && operands == [b, a]);
+        (applies && self.parameters().count() == 2).then_some(op)
+    }
+
+    /// Adds an instruction whose shapes are known to be right.
+    pub(crate) fn append(&mut self, instruction: Instruction) -> Inst {
+        self.has_side_effect |= instruction.op.has_side_effect();
+        self.nesting = self.nesting.max(instruction.op.nesting());
+        self.instructions.push(instruction);
+        Inst(self.len() as u32 - 1)
     }
 
     pub fn shape(&self, value: Value) -> &Shape {

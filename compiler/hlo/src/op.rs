@@ -2,7 +2,7 @@
 //! work out its result shapes from its operands' shapes.
 
 use crate::Computation;
-use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
+use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Result, Shape, UnaryOp};
 use std::sync::Arc;
 
 /// A computation that an operation applies. It sees only its own parameters.
@@ -124,7 +124,14 @@ pub struct SliceDim {
     pub stride: usize,
 }
 
-/// The builder turns negative padding into a slice.
+impl SliceDim {
+    /// Every element of a range.
+    pub fn range(range: std::ops::Range<usize>) -> Self {
+        Self { start: range.start, limit: range.end, stride: 1 }
+    }
+}
+
+/// The tracer turns negative padding into a slice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PadDim {
     pub low: usize,
@@ -133,7 +140,7 @@ pub struct PadDim {
 }
 
 /// How a gather's result, or a scatter's updates, relate to the operand and the indices. The last
-/// dimension of the indices is the index vector. The builder turns XLA's other index vector
+/// dimension of the indices is the index vector. The tracer turns XLA's other index vector
 /// positions and its batching dimensions into this form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct IndexingDims {
@@ -157,7 +164,7 @@ pub struct DotDims {
 }
 
 /// The input is `[batch, spatial..., feature]`, the kernel is `[spatial..., input feature, output
-/// feature]` and the result is like the input. The builder turns other layouts, reversed windows
+/// feature]` and the result is like the input. The tracer turns other layouts, reversed windows
 /// and batch groups into this form.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Convolution {
@@ -184,6 +191,24 @@ impl WindowDim {
     pub fn of_size(size: usize) -> Self {
         Self { size, stride: 1, low: 0, high: 0, base_dilation: 1, dilation: 1 }
     }
+
+    /// How many windows fit along `input` elements.
+    pub fn output_size(&self, input: usize) -> usize {
+        let spread = |count: usize, step: usize| ((count as i128 - 1) * step as i128 + 1).max(0);
+        let padded = spread(input, self.base_dilation) + self.low as i128 + self.high as i128;
+        match padded - spread(self.size, self.dilation) {
+            ..0 => 0,
+            slack => usize::try_from(slack / self.stride as i128 + 1).unwrap_or(usize::MAX),
+        }
+    }
+
+    /// Which of `input` elements is under element `tap` of window `output`, unless padding is.
+    pub fn source(&self, output: usize, tap: usize, input: usize) -> Option<usize> {
+        let spread = (output * self.stride + tap * self.dilation) as i64 - self.low;
+        let spread = usize::try_from(spread).ok()?;
+        let position = spread / self.base_dilation;
+        (spread.is_multiple_of(self.base_dilation) && position < input).then_some(position)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -207,10 +232,114 @@ pub enum CustomCallApi {
     StatusReturningUnified,
 }
 
+/// The regions of an operation, borrowed as the operation is.
+macro_rules! regions {
+    ($op:expr) => {
+        match $op {
+            Op::Scatter { combiner: region, .. }
+            | Op::Reduce { reducer: region, .. }
+            | Op::ReduceWindow { reducer: region, .. }
+            | Op::Sort { comparator: region, .. }
+            | Op::Fusion(region) => vec![region],
+            Op::While { condition, body } => vec![condition, body],
+            Op::Conditional { branches } => Vec::from_iter(branches),
+            _ => Vec::new(),
+        }
+    };
+}
+
 impl Op {
     /// Whether each element of the result depends only on the same element of each operand.
     pub fn is_elementwise(&self) -> bool {
         use Op::*;
         matches!(self, Unary(_) | Binary(_) | Compare(_) | Select | Convert(_) | BitcastConvert(_))
+    }
+
+    /// The operation's name in HLO text.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Op::Parameter { .. } => "parameter",
+            Op::Constant(_) => "constant",
+            Op::Iota { .. } => "iota",
+            Op::Unary(op) => op.name(),
+            Op::Binary(op) => op.name(),
+            Op::Compare(_) => "compare",
+            Op::Select => "select",
+            Op::Convert(_) => "convert",
+            Op::BitcastConvert(_) => "bitcast-convert",
+            Op::Broadcast { .. } => "broadcast",
+            Op::Reshape { .. } => "reshape",
+            Op::Transpose { .. } => "transpose",
+            Op::Slice(_) => "slice",
+            Op::Reverse { .. } => "reverse",
+            Op::Pad(_) => "pad",
+            Op::Concatenate { .. } => "concatenate",
+            Op::DynamicSlice { .. } => "dynamic-slice",
+            Op::DynamicUpdateSlice => "dynamic-update-slice",
+            Op::Gather { .. } => "gather",
+            Op::Scatter { .. } => "scatter",
+            Op::Dot(_) => "dot",
+            Op::Convolution(_) => "convolution",
+            Op::Reduce { .. } => "reduce",
+            Op::ReduceWindow { .. } => "reduce-window",
+            Op::Sort { .. } => "sort",
+            Op::TopK { .. } => "topk",
+            Op::While { .. } => "while",
+            Op::Conditional { .. } => "conditional",
+            Op::Fusion(_) => "fusion",
+            Op::CustomCall(_) => "custom-call",
+        }
+    }
+
+    /// The computations that the operation applies. A loop's condition comes before its body.
+    pub fn regions(&self) -> Vec<&Region> {
+        regions!(self)
+    }
+
+    pub fn regions_mut(&mut self) -> Vec<&mut Region> {
+        regions!(self)
+    }
+
+    /// The same operation, with each region replaced.
+    pub fn map_regions(mut self, mut map: impl FnMut(&Region) -> Result<Region>) -> Result<Self> {
+        for region in self.regions_mut() {
+            *region = map(region)?;
+        }
+        Ok(self)
+    }
+
+    /// Whether the operation, or anything inside it, does more than make its results.
+    pub fn has_side_effect(&self) -> bool {
+        match self {
+            Op::CustomCall(call) => call.has_side_effect,
+            _ => self.regions().iter().any(|region| region.has_side_effect),
+        }
+    }
+
+    /// How deep regions nest inside the operation.
+    pub(crate) fn nesting(&self) -> usize {
+        self.regions().iter().map(|region| region.nesting + 1).max().unwrap_or(0)
+    }
+}
+
+/// The dimensions below `rank` that are not in `dims`, rising.
+pub fn other_dims(rank: usize, dims: &[usize]) -> Vec<usize> {
+    (0..rank).filter(|dim| !dims.contains(dim)).collect()
+}
+
+/// The entries of `sizes` at `dims`.
+pub(crate) fn pick(sizes: &[usize], dims: &[usize]) -> Vec<usize> {
+    dims.iter().map(|&dim| sizes[dim]).collect()
+}
+
+impl DotDims {
+    /// The dimensions of the left operand that are neither batched nor contracted.
+    pub fn lhs_free(&self, rank: usize) -> Vec<usize> {
+        other_dims(rank, &[&self.lhs_batch[..], &self.lhs_contracting].concat())
+    }
+
+    /// The dimensions of the right operand that are neither batched nor contracted.
+    pub fn rhs_free(&self, rank: usize) -> Vec<usize> {
+        other_dims(rank, &[&self.rhs_batch[..], &self.rhs_contracting].concat())
     }
 }

@@ -1,0 +1,180 @@
+//! Bands: consecutive nests that run in step, a few rows at a time, so that what passes between them
+//! stays in the cache and never exists whole.
+//!
+//! This one mechanism is row fusion (softmax, layer norm), attention by heads, fused Winograd and
+//! depth-first chains of convolutions. Where a nest needs rows beyond its own, as a window does, its
+//! producers run ahead of it and write to a ring of rows.
+
+mod cut;
+mod gain;
+mod rows;
+
+use crate::index::Var;
+use crate::memory::{BufferId, Buffers};
+use crate::nest::Nest;
+use crate::program::{Kernel, Phase, Program, Step, all_steps};
+use cut::{Chain, Cut};
+use firnc_base::Target;
+use rows::Summary;
+use rustc_hash::FxHashMap;
+
+/// Bounds the search. The borders of a pad are four nests, and a Winograd convolution is three.
+const MAX_NESTS: usize = 28;
+
+pub(crate) struct Band {
+    /// The loops that the nests share, outermost first. The last one counts steps of rows.
+    pub counters: Vec<Var>,
+    pub locals: Vec<BufferId>,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    /// Each step stands alone. If the last has fewer rows, it has nests of its own.
+    Blocks { nests: Vec<Nest>, last: Vec<Nest> },
+    /// Each step uses rows that the one before it made.
+    Sliding(Vec<Slider>),
+}
+
+/// A nest for a single row, and the rows that it has to have made at each step.
+pub(crate) struct Slider {
+    pub nest: Nest,
+    pub row: Var,
+    pub span: Span,
+}
+
+/// At step `t`, the rows from `rate * t + first` up to `rate * t + end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub rate: i64,
+    pub first: i64,
+    pub end: i64,
+}
+
+impl Band {
+    pub(crate) fn nests(&self) -> Vec<&Nest> {
+        match &self.body {
+            Body::Blocks { nests, last } => nests.iter().chain(last).collect(),
+            Body::Sliding(sliders) => sliders.iter().map(|slider| &slider.nest).collect(),
+        }
+    }
+
+    pub(crate) fn nests_mut(&mut self) -> Vec<&mut Nest> {
+        match &mut self.body {
+            Body::Blocks { nests, last } => nests.iter_mut().chain(last).collect(),
+            Body::Sliding(sliders) => sliders.iter_mut().map(|slider| &mut slider.nest).collect(),
+        }
+    }
+
+    /// How many times each of [`Self::nests`] runs.
+    pub(crate) fn repeats(&self) -> Vec<i64> {
+        let (steps, outer) = self.counters.split_last().expect("a band counts its steps");
+        let outer = crate::nest::volume(outer);
+        match &self.body {
+            Body::Blocks { nests, last } => {
+                let whole = steps.extent - i64::from(!last.is_empty());
+                [vec![outer * whole; nests.len()], vec![outer; last.len()]].concat()
+            }
+            Body::Sliding(sliders) => sliders.iter().map(|each| outer * each.row.extent).collect(),
+        }
+    }
+}
+
+struct Bander<'a> {
+    buffers: &'a mut Buffers,
+    target: &'a Target,
+    /// How many phases and other steps use each buffer.
+    users: FxHashMap<BufferId, usize>,
+}
+
+/// Joins phases into bands wherever that gains, and kernels that then share one.
+pub(crate) fn form(program: &mut Program, target: &Target) {
+    let mut users = FxHashMap::default();
+    for buffer in all_steps(&program.steps).into_iter().flat_map(Step::buffers) {
+        *users.entry(buffer).or_default() += 1;
+    }
+    Bander { buffers: &mut program.buffers, target, users }.block(&mut program.steps);
+}
+
+impl Bander<'_> {
+    fn block(&mut self, steps: &mut Vec<Step>) {
+        let mut run = Vec::new();
+        for mut step in std::mem::take(steps) {
+            if let Step::Run(kernel) = step {
+                run.push(kernel);
+                continue;
+            }
+            steps.extend(self.kernels(std::mem::take(&mut run)).into_iter().map(Step::Run));
+            step.blocks_mut().into_iter().for_each(|block| self.block(block));
+            steps.push(step);
+        }
+        steps.extend(self.kernels(run).into_iter().map(Step::Run));
+    }
+
+    fn kernels(&mut self, mut old: Vec<Kernel>) -> Vec<Kernel> {
+        let (mut owners, mut phases) = (Vec::new(), Vec::new());
+        for (owner, kernel) in old.iter_mut().enumerate() {
+            owners.extend(kernel.phases.iter().map(|_| owner));
+            phases.append(&mut kernel.phases);
+        }
+        let summarise = |phase: &mut Phase| match phase {
+            Phase::Nest(nest) if nest.serial.is_empty() => {
+                Some(Summary::of(nest, self.buffers, self.target))
+            }
+            _ => None,
+        };
+        let summaries: Vec<_> = phases.iter_mut().map(summarise).collect();
+
+        let (mut kernels, mut phases) = (Vec::<Kernel>::new(), phases.into_iter());
+        let (mut start, mut next_owner) = (0, 0);
+        for (length, cut) in self.partition(&summaries) {
+            if owners[start] >= next_owner {
+                next_owner = owners[start];
+                kernels.push(Kernel::new(old[next_owner].path.clone()));
+            }
+            let kernel = kernels.last_mut().expect("the first phase starts a kernel");
+            start += length;
+            let members = &old[next_owner..owners[start - 1] + 1];
+            kernel.insts.extend(members.iter().flat_map(|member| &member.insts));
+            next_owner += members.len();
+            let members = phases.by_ref().take(length);
+            match cut {
+                Some(cut) => {
+                    let nests = members.flat_map(Phase::into_nest).collect();
+                    kernel.phases.push(Phase::Band(cut.apply(nests, self.buffers)));
+                }
+                None => kernel.phases.extend(members),
+            }
+        }
+        kernels
+    }
+
+    /// The pieces, by their lengths, with the greatest gain in all.
+    fn partition(&self, summaries: &[Option<Summary>]) -> Vec<(usize, Option<Cut>)> {
+        // For each start: the gain from there on, and the first piece.
+        let mut best: Vec<(f64, usize, Option<Cut>)> = Vec::new();
+        best.resize_with(summaries.len() + 1, || (0.0, 1, None));
+        for start in (0..summaries.len()).rev() {
+            best[start].0 = best[start + 1].0;
+            let following = summaries[start..].iter().take(MAX_NESTS);
+            let nests: Vec<_> = following.map_while(Option::as_ref).collect();
+            if nests.iter().take(2).all(|nest| nest.bytes <= self.target.l1_bytes as i64) {
+                continue;
+            }
+            for length in 2..=nests.len() {
+                let chains = Chain::all(&nests[..length], self.buffers, &self.users);
+                for cut in chains.iter().flat_map(Chain::cuts) {
+                    let gain = gain::of(&cut, &nests[..length], self.target);
+                    if gain + best[start + length].0 > best[start].0 {
+                        best[start] = (gain + best[start + length].0, length, Some(cut));
+                    }
+                }
+            }
+        }
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while start < summaries.len() {
+            pieces.push((best[start].1, best[start].2.take()));
+            start += best[start].1;
+        }
+        pieces
+    }
+}

@@ -1,0 +1,62 @@
+//! The kinds of HLO operation that fusion and planning tell apart.
+
+use firnc_hlo::{Computation, Instruction, Op, Value, WindowDim};
+
+/// Whether an operation is nothing but index arithmetic, so that it costs nothing to repeat.
+pub(crate) fn is_view(op: &Op) -> bool {
+    use Op::*;
+    match op {
+        Constant(data) => data.shape().rank() == 0,
+        Iota { .. } | Broadcast { .. } | Reshape { .. } | Transpose { .. } => true,
+        Slice(_) | Reverse { .. } | DynamicSlice { .. } => true,
+        _ => false,
+    }
+}
+
+/// Whether each element of the result is a reduction.
+pub(crate) fn is_contraction(instruction: &Instruction) -> bool {
+    match instruction.op {
+        Op::Dot(_) | Op::Convolution(_) | Op::Reduce { .. } => true,
+        Op::ReduceWindow { .. } => scan(instruction).is_none(),
+        _ => false,
+    }
+}
+
+/// Whether each element of the result has a formula of its own.
+pub(crate) fn has_formula(instruction: &Instruction) -> bool {
+    let op = &instruction.op;
+    op.is_elementwise()
+        || is_view(op)
+        || is_contraction(instruction)
+        || matches!(op, Op::Gather { .. })
+}
+
+/// A running reduction along a dimension.
+#[derive(Clone, Copy)]
+pub(crate) struct Scan {
+    pub dim: usize,
+    pub backwards: bool,
+}
+
+/// Recognises a window that reaches from each element to one end of the array.
+pub(crate) fn scan(instruction: &Instruction) -> Option<Scan> {
+    let Op::ReduceWindow { window, .. } = &instruction.op else { return None };
+    let mut wide = (0..window.len()).filter(|&dim| window[dim] != WindowDim::of_size(1));
+    let (Some(dim), None) = (wide.next(), wide.next()) else { return None };
+    let size = instruction.shapes[0].dims[dim];
+    let (reach, whole) = (size as i64 - 1, WindowDim::of_size(size));
+    let backwards = window[dim] == WindowDim { high: reach, ..whole };
+    (backwards || window[dim] == WindowDim { low: reach, ..whole })
+        .then_some(Scan { dim, backwards })
+}
+
+/// Whether each element of `source` is used only for the same element of the results.
+pub(crate) fn flows_elementwise(computation: &Computation, source: Value) -> bool {
+    let mut reached = vec![false; computation.len()];
+    reached[source.inst.index()] = true;
+    computation.insts().all(|inst| {
+        let reads = computation[inst].operands.iter().any(|operand| reached[operand.inst.index()]);
+        reached[inst.index()] |= reads;
+        !reads || computation[inst].op.is_elementwise()
+    })
+}

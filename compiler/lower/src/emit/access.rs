@@ -1,0 +1,237 @@
+//! Addresses, loads and stores. How the lanes of an access lie in memory decides its instructions.
+
+use super::function::{Emitter, emitted};
+use super::terms::Point;
+use crate::index::{Atom, Index, Name, Var};
+use crate::memory::Access;
+use firnc_base::{BinaryOp, ElementType};
+use firnc_loops::{Address, Affine, Value, Vector};
+
+/// Up to this stride, loading everything and picking lanes beats loading each lane.
+const MAX_SHUFFLED_STRIDE: i64 = 4;
+
+/// An access, split into the part that all lanes share and the part that each adds.
+struct Lanes {
+    first: Access,
+    varying: Index,
+}
+
+impl Lanes {
+    /// The distance between lanes, if it is even.
+    fn stride(&self) -> Option<i64> {
+        match self.varying.terms() {
+            [] => Some(0),
+            [(Atom::Var(Var { name: Name::Lane, .. }), stride)] => Some(*stride),
+            _ => None,
+        }
+    }
+
+    /// The place `distance` elements past the first lane's.
+    fn at(&self, distance: impl Into<Index>) -> Access {
+        Access { buffer: self.first.buffer, offset: self.first.offset.clone() + distance }
+    }
+
+    /// The place of one lane, if data does not steer it.
+    fn lane(&self, lane: usize) -> Access {
+        self.at(self
+            .varying
+            .substitute(&mut |var| (var.name == Name::Lane).then(|| (lane as i64).into())))
+    }
+}
+
+/// Indices.
+impl Emitter<'_> {
+    /// An index in terms of emitted values and the lane.
+    fn resolve(&mut self, index: &Index, point: &Point) -> Index {
+        let index_type = self.builder.index_type().element;
+        point.bind(index).substitute(&mut |var| {
+            let Name::Data(term) = var.name else { return None };
+            let value = point.value(term);
+            let is_scalar = self.builder.vector(value).lanes == 1;
+            Some(emitted(
+                if is_scalar { self.builder.convert(value, index_type) } else { value },
+                var.extent,
+            ))
+        })
+    }
+
+    /// The part of a resolved index that differs between lanes, and the rest.
+    fn split_lanes(&self, index: &Index) -> (Index, Index) {
+        index.partition(|atom, _| {
+            atom.any_var(&mut |var| match var.name {
+                Name::Emitted(value) => self.builder.vector(value).lanes > 1,
+                name => name == Name::Lane,
+            })
+        })
+    }
+
+    fn affine(&mut self, index: &Index) -> Affine {
+        let term = |(atom, factor): &(Atom, i64)| {
+            let value = match atom {
+                Atom::Var(Var { name: Name::Emitted(value), .. }) => *value,
+                Atom::Var(var) => self.shared[&var.name],
+                Atom::Quotient(dividend, divisor) => {
+                    let dividend = self.scalar(dividend);
+                    self.divide(dividend, *divisor)
+                }
+            };
+            (value, *factor)
+        };
+        Affine { terms: index.terms().iter().map(term).collect(), constant: index.constant() }
+    }
+
+    pub(super) fn scalar(&mut self, index: &Index) -> Value {
+        let sum = self.affine(index);
+        self.builder.affine(sum)
+    }
+
+    /// Unsigned division is cheaper, and dividends are never negative.
+    fn divide(&mut self, dividend: Value, divisor: i64) -> Value {
+        let signed = self.builder.vector(dividend).element;
+        let dividend = self.builder.bitcast(dividend, signed.unsigned());
+        let divisor = self.builder.integer(self.builder.vector(dividend), divisor);
+        let quotient = self.builder.binary(BinaryOp::Divide, dividend, divisor);
+        self.builder.bitcast(quotient, signed)
+    }
+
+    /// A resolved index as a vector of the narrowest integers that hold it, or as a scalar.
+    fn vector(&mut self, index: &Index, lanes: usize) -> Value {
+        let (varying, uniform) = self.split_lanes(index);
+        if varying.terms().is_empty() {
+            return self.scalar(&uniform);
+        }
+        let (least, greatest) = index.range();
+        let is_narrow = i32::try_from(least.abs().max(greatest)).is_ok();
+        let ty = Vector::new(if is_narrow { ElementType::S32 } else { ElementType::S64 }, lanes);
+        let uniform = self.scalar(&uniform);
+        let uniform = self.builder.convert(uniform, ty.element);
+        let mut sum = self.builder.splat(uniform, lanes);
+        for (atom, factor) in varying.terms() {
+            let value = match atom {
+                Atom::Var(Var { name: Name::Emitted(value), .. }) => *value,
+                Atom::Var(_) => self.builder.literal(ty, 0..lanes as u64),
+                Atom::Quotient(dividend, divisor) => {
+                    let dividend = self.vector(dividend, lanes);
+                    self.divide(dividend, *divisor)
+                }
+            };
+            let (value, factor) =
+                (self.builder.convert(value, ty.element), self.builder.integer(ty, *factor));
+            let term = self.builder.binary(BinaryOp::Multiply, value, factor);
+            sum = self.builder.binary(BinaryOp::Add, sum, term);
+        }
+        sum
+    }
+
+    pub(super) fn position(&mut self, index: &Index, point: &Point) -> Value {
+        let index = self.resolve(index, point);
+        self.vector(&index, point.lanes)
+    }
+
+    /// The address of an access that is resolved, and the same in all lanes.
+    pub(super) fn address(&mut self, access: &Access) -> Address {
+        let (buffer, start) = self.handles[&access.buffer];
+        Address { buffer, offset: self.affine(&(access.offset.clone() - start)) }
+    }
+
+    fn lanes(&mut self, access: &Access, point: &Point) -> Lanes {
+        let offset = self.resolve(&access.offset, point);
+        let (varying, offset) = self.split_lanes(&offset);
+        Lanes { first: Access { buffer: access.buffer, offset }, varying }
+    }
+}
+
+/// Loads and stores.
+impl Emitter<'_> {
+    pub(super) fn load(&mut self, access: &Access, point: &Point) -> Value {
+        let place = self.lanes(access, point);
+        let key = |place: &Lanes, distance: i64| {
+            (access.buffer, place.at(distance).offset + place.varying.clone(), point.lanes)
+        };
+        if let Some(&value) = self.loaded.get(&key(&place, 0)) {
+            return value;
+        }
+        let (lanes, active) = (point.lanes, point.active);
+        let rows = point.rows.filter(|&(axis, rows)| {
+            let is_plain = !access.offset.any_var(&mut |var| matches!(var.name, Name::Data(_)));
+            is_plain && access.offset.stride(axis) == Some(1) && 2 * rows > active && rows <= lanes
+        });
+        let value = match (place.stride(), rows) {
+            (Some(0), _) => self.load_run(&place.first, 1, 1),
+            (Some(1), _) => self.load_run(&place.first, lanes, active),
+            (Some(-1), _) => {
+                let rising = self.load_run(&place.at(1 - active as i64), lanes, active);
+                self.builder
+                    .shuffle(&[rising], (0..lanes).map(|lane| (active - 1).saturating_sub(lane)))
+            }
+            (Some(_), Some((_, rows))) => {
+                let columns = (0..lanes)
+                    .map(|lane| self.load_run(&place.lane(lane.min(active - 1)), lanes, rows));
+                let columns = columns.collect();
+                let block = self.transpose(columns);
+                self.loaded.extend((0..rows).map(|row| (key(&place, row as i64), block[row])));
+                block[0]
+            }
+            (Some(stride @ 2..=MAX_SHUFFLED_STRIDE), _) => {
+                let (stride, span) = (stride as usize, (active - 1) * stride as usize + 1);
+                let piece = |start: usize| {
+                    self.load_run(&place.at(start as i64), lanes, lanes.min(span - start))
+                };
+                let pieces: Vec<_> = (0..span).step_by(lanes).map(piece).collect();
+                self.builder.shuffle(&pieces, (0..lanes).map(|lane| lane.min(active - 1) * stride))
+            }
+            (Some(_), _) => {
+                let scalars: Vec<_> =
+                    (0..active).map(|lane| self.load_run(&place.lane(lane), 1, 1)).collect();
+                self.builder.shuffle(&scalars, (0..lanes).map(|lane| lane.min(active - 1)))
+            }
+            (None, _) => {
+                let (from, offsets) =
+                    (self.address(&place.first), self.vector(&place.varying, lanes));
+                let mask = self.builder.first_lanes(lanes, active);
+                self.builder.gather(from, offsets, mask)
+            }
+        };
+        self.loaded.insert(key(&place, 0), value);
+        value
+    }
+
+    /// Loads `active` consecutive elements into the first of `lanes`.
+    pub(super) fn load_run(&mut self, first: &Access, lanes: usize, active: usize) -> Value {
+        // Reading on into a constant is harmless, and spares the mask.
+        let has_room = |count: usize| first.offset.range().1 + lanes as i64 <= count as i64;
+        let is_whole =
+            self.buffers.constant(first.buffer).is_some_and(|data| has_room(data.shape().count()));
+        let mask = self.builder.first_lanes(lanes, if is_whole { lanes } else { active });
+        let from = self.address(first);
+        self.builder.load(from, lanes, mask)
+    }
+
+    /// Transposes a square by interleaving its upper half with its lower half, once for each bit.
+    fn transpose(&mut self, mut vectors: Vec<Value>) -> Vec<Value> {
+        let (lanes, half) = (vectors.len(), vectors.len() / 2);
+        for _ in 0..lanes.ilog2() {
+            let interleave = |position: usize| {
+                let (pair, start) =
+                    ([vectors[position / 2], vectors[position / 2 + half]], position % 2 * half);
+                self.builder
+                    .shuffle(&pair, (0..lanes).map(|lane| start + lane / 2 + lane % 2 * lanes))
+            };
+            vectors = (0..lanes).map(interleave).collect();
+        }
+        vectors
+    }
+
+    pub(super) fn store(&mut self, access: &Access, value: Value, point: &Point) {
+        let place = self.lanes(access, point);
+        if place.stride() == Some(1) {
+            let (to, value) = (self.address(&place.first), self.builder.splat(value, point.lanes));
+            let mask = self.builder.first_lanes(point.lanes, point.active);
+            return self.builder.store(to, value, mask);
+        }
+        for lane in 0..point.active {
+            let (to, value) = (self.address(&place.lane(lane)), self.builder.lane(value, lane));
+            self.builder.store(to, value, None);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The loops of a nest, down to its register tiles.
+
+use super::function::{Emitter, emitted};
+use super::terms::{Formulas, Point};
+use crate::index::{Index, Name, Var, div_ceil};
+use crate::nest::Nest;
+use crate::schedule::Schedule;
+use firnc_base::Comparison;
+
+/// Enough to keep 64 cores evenly busy.
+const ENOUGH_TASKS: i64 = 512;
+/// A task should take this many cycles, to hide the divisions that find its place.
+const LEAST_TASK_CYCLES: f64 = 200.0;
+
+/// A loop that is open.
+#[derive(Clone)]
+pub(super) struct Loop {
+    pub axis: Var,
+    pub counter: Index,
+    pub trips: i64,
+    /// The steps of the axis that this trip covers.
+    pub start: Index,
+    pub size: i64,
+}
+
+/// A nest, and the loops that are open around the place that is being emitted.
+pub(super) struct Site<'a> {
+    pub nest: &'a Nest,
+    pub schedule: &'a Schedule,
+    pub formulas: Formulas,
+    pub loops: Vec<Loop>,
+}
+
+impl Site<'_> {
+    fn trips(&self, axis: Var) -> i64 {
+        div_ceil(axis.extent, self.schedule.tile(axis))
+    }
+
+    fn size(&self, axis: Option<Var>) -> i64 {
+        self.loops.iter().find(|open| Some(open.axis) == axis).map_or(1, |open| open.size)
+    }
+
+    /// How many of the outer loops are merged into one that threads share.
+    fn shared_loops(&self) -> usize {
+        let (mut depth, mut tasks) = (0, 1);
+        for &axis in self.schedule.order.iter().take_while(|axis| !self.nest.serial.contains(axis))
+        {
+            let finer = tasks * self.trips(axis);
+            if tasks >= ENOUGH_TASKS
+                || (tasks > 1 && self.schedule.cycles / (finer as f64) < LEAST_TASK_CYCLES)
+            {
+                break;
+            }
+            (depth, tasks) = (depth + 1, finer);
+        }
+        depth
+    }
+
+    /// The points of the tile, row by row, each `lanes` wide.
+    pub(super) fn points(&self, lanes: i64) -> Vec<Point> {
+        let (schedule, width) = (self.schedule, self.size(self.schedule.vector));
+        let (rows, mut points) = (self.size(schedule.row), Vec::new());
+        for row in 0..rows {
+            for column in (0..width).step_by(lanes as usize) {
+                let active = lanes.min(width - column);
+                let place = |open: &Loop| match Some(open.axis) {
+                    axis if axis == schedule.vector => {
+                        open.start.clone() + column + Var { name: Name::Lane, extent: active }
+                    }
+                    axis if axis == schedule.row => open.start.clone() + row,
+                    _ => open.start.clone(),
+                };
+                let bindings = self.loops.iter().map(|open| (open.axis, place(open))).collect();
+                let mut point = Point::new(self.nest, bindings, active as usize);
+                point.rows = schedule.row.filter(|_| row == 0).map(|axis| (axis, rows as usize));
+                points.push(point);
+            }
+        }
+        points
+    }
+}
+
+impl Emitter<'_> {
+    pub(super) fn nest(&mut self, nest: &Nest, schedule: &Schedule, parallel: bool) {
+        let mut site = Site { nest, schedule, formulas: Formulas::of(nest), loops: Vec::new() };
+        let shared = &schedule.order[..if parallel { site.shared_loops() } else { 0 }];
+        let trips: Vec<_> = shared.iter().map(|&axis| site.trips(axis) as usize).collect();
+        match trips.iter().product::<usize>() as i64 {
+            1 => self.loops(&mut site, &[]),
+            count => self.tasks(
+                count,
+                true,
+                |_, _| (),
+                |this, (), task| {
+                    this.loops(&mut site, &task.coordinates(&trips));
+                },
+            ),
+        }
+    }
+
+    /// Opens the next loop. The first loops have `counters` already.
+    fn loops(&mut self, site: &mut Site, counters: &[Index]) {
+        let Some(&axis) = site.schedule.order.get(site.loops.len()) else {
+            return self.tile(site);
+        };
+        let (tile, trips) = (site.schedule.tile(axis), site.trips(axis));
+        let (whole, rest) = (axis.extent / tile, axis.extent % tile);
+        let given =
+            counters.get(site.loops.len()).filter(|_| whole > 0).map(|index| self.scalar(index));
+        let mut trip = |this: &mut Self, counter: Index, size| {
+            site.loops.push(Loop { axis, start: counter.clone() * tile, counter, trips, size });
+            this.loops(site, counters);
+            site.loops.pop();
+        };
+        match given {
+            Some(counter) if rest == 0 => trip(self, emitted(counter, whole), tile),
+            Some(counter) => {
+                let is_whole = self.is(counter, Comparison::Lt, whole);
+                self.builder.begin_if(is_whole);
+                trip(self, emitted(counter, whole), tile);
+                self.builder.otherwise(&[]);
+                trip(self, whole.into(), rest);
+                self.builder.end(&[]);
+            }
+            None => {
+                self.repeat(whole, Vec::new(), |this, counter, nothing| {
+                    trip(this, counter, tile);
+                    nothing
+                });
+                if rest > 0 {
+                    trip(self, whole.into(), rest);
+                }
+            }
+        }
+    }
+
+    fn tile(&mut self, site: &mut Site) {
+        let mut points = site.points(site.schedule.lanes);
+        if site.nest.reduction.is_some() {
+            self.reduce(site, &mut points);
+        }
+        self.loaded.clear();
+        for point in &mut points {
+            // Storing each value as soon as it is known frees its register.
+            let mut waiting: Vec<_> = site.nest.stores.iter().collect();
+            for &id in &site.formulas.epilogue {
+                self.evaluate(site.nest, &[id], point);
+                for store in waiting.extract_if(.., |store| store.value == id) {
+                    self.store(&store.to, point.value(id), point);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! The reduction of one register tile: the inner loops of every product, convolution and sum.
+
+use super::function::Emitter;
+use super::loops::{Loop, Site};
+use super::terms::Point;
+use crate::index::{Index, Name, Var, div_ceil};
+use crate::memory::Access;
+use crate::nest::{Reduction, Term, volume};
+use firnc_loops::{Op, Value};
+
+const CACHE_LINE: usize = 64;
+
+/// One step of a reduction: where its axes stand, and how many lanes of the last one are in range.
+#[derive(Clone)]
+struct Step {
+    bindings: Vec<(Var, Index)>,
+    active: i64,
+}
+
+/// A tile's accumulators, by partial sum, then by point, then by result.
+struct Tile<'a> {
+    reduction: &'a Reduction,
+    points: Vec<Point>,
+}
+
+impl Tile<'_> {
+    fn slot(&self, partial: usize, point: usize) -> std::ops::Range<usize> {
+        let results = self.reduction.elements.len();
+        let start = (partial * self.points.len() + point) * results;
+        start..start + results
+    }
+}
+
+impl Emitter<'_> {
+    /// Gives each of `points` the results of the reduction.
+    pub(super) fn reduce(&mut self, site: &mut Site, points: &mut [Point]) {
+        let (nest, schedule) = (site.nest, site.schedule);
+        let reduction = nest.reduction.as_ref().expect("the nest has a reduction");
+        let is_across = schedule.reduced_lanes > 1;
+        let mut tile =
+            Tile { reduction, points: if is_across { site.points(1) } else { points.to_vec() } };
+
+        self.loaded.clear();
+        let mut accumulators = Vec::new();
+        for point in &mut tile.points {
+            point.rows = None;
+            point.lanes = if is_across { schedule.reduced_lanes as usize } else { point.lanes };
+            let mut start = point.clone();
+            self.evaluate(nest, &site.formulas.initial, &mut start);
+            accumulators.extend(
+                reduction
+                    .initial
+                    .iter()
+                    .map(|&id| self.builder.splat(start.value(id), point.lanes)),
+            );
+        }
+        let accumulators =
+            self.reduction_loops(site, &tile, accumulators.repeat(schedule.partials as usize));
+
+        let total = |point| {
+            let partials = (0..schedule.partials as usize)
+                .map(|partial| accumulators[tile.slot(partial, point)].to_vec());
+            self.pairwise(partials.collect(), |this, a, b| this.combine(site, a, b))
+        };
+        let mut totals = (0..tile.points.len()).map(total).collect::<Vec<_>>().into_iter();
+        for point in points {
+            let own: Vec<_> =
+                totals.by_ref().take(if is_across { point.active } else { 1 }).collect();
+            let results =
+                if is_across { self.across_lanes(site, own, point.lanes) } else { own.concat() };
+            point.define(nest, Term::Reduced, &results);
+        }
+    }
+
+    /// Opens the loop over the next reduced axis.
+    fn reduction_loops(
+        &mut self,
+        site: &mut Site,
+        tile: &Tile,
+        accumulators: Vec<Value>,
+    ) -> Vec<Value> {
+        let (axes, schedule) = (&tile.reduction.axes, site.schedule);
+        let depth = site.loops.len() - schedule.order.len();
+        if depth + schedule.unrolled == axes.len() {
+            let ranges = axes[depth..].iter().map(|&axis| (axis, 0.into(), axis.extent)).collect();
+            return self.steps(site, tile, ranges, accumulators);
+        }
+        let (axis, is_last) = (axes[depth], depth + 1 == axes.len());
+        let size = if is_last { schedule.partials * schedule.reduced_lanes } else { 1 };
+        let (whole, rest) = (axis.extent / size, axis.extent % size);
+        let mut trip = |this: &mut Self, counter: Index, count, accumulators| {
+            let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
+            site.loops.push(Loop { axis, counter, trips, start: start.clone(), size: count });
+            let accumulators = match is_last {
+                true => this.steps(site, tile, vec![(axis, start, count)], accumulators),
+                false => this.reduction_loops(site, tile, accumulators),
+            };
+            site.loops.pop();
+            accumulators
+        };
+        let accumulators = self.repeat(whole, accumulators, |this, counter, carried| {
+            trip(this, counter, size, carried)
+        });
+        if rest > 0 { trip(self, whole.into(), rest, accumulators) } else { accumulators }
+    }
+
+    /// Writes out every step in `ranges`, which are the start and the count along the last axes.
+    fn steps(
+        &mut self,
+        site: &Site,
+        tile: &Tile,
+        ranges: Vec<(Var, Index, i64)>,
+        mut accumulators: Vec<Value>,
+    ) -> Vec<Value> {
+        let outer = &site.loops[site.schedule.order.len()..];
+        let outer = outer.iter().filter(|open| ranges.iter().all(|range| range.0 != open.axis));
+        let bindings = outer.map(|open| (open.axis, open.start.clone())).collect();
+        let mut steps = vec![Step { bindings, active: 1 }];
+        for (axis, start, count) in &ranges {
+            let lanes = if Some(axis) == tile.reduction.axes.last() {
+                site.schedule.reduced_lanes
+            } else {
+                1
+            };
+            let along = |step: &Step| {
+                let (step, start) = (step.clone(), start.clone());
+                (0..*count).step_by(lanes as usize).map(move |offset| {
+                    let active = lanes.min(count - offset);
+                    let place = start.clone() + offset + Var { name: Name::Lane, extent: active };
+                    Step { bindings: [&step.bindings[..], &[(*axis, place)]].concat(), active }
+                })
+            };
+            steps = steps.iter().flat_map(along).collect();
+        }
+
+        let mut work = Vec::new();
+        for (turn, step) in steps.iter().enumerate() {
+            for (position, point) in tile.points.iter().enumerate() {
+                let mut point = point.clone();
+                point.bindings.extend(step.bindings.iter().cloned());
+                point.active = if site.schedule.reduced_lanes > 1 {
+                    step.active as usize
+                } else {
+                    point.active
+                };
+                work.push((tile.slot(turn % site.schedule.partials as usize, position), point));
+            }
+        }
+        if let Some(load) = site.schedule.sliding_load(site.nest, &site.formulas.body) {
+            // Using up each element before loading the next keeps only one in a register.
+            let one_line = tile.points.len() * ranges.last().map_or(1, |range| range.2 as usize);
+            for line in work.chunks_mut(one_line) {
+                line.sort_by_cached_key(|(_, point)| {
+                    point.bind(&site.nest.load(load).offset).constant()
+                });
+            }
+        }
+
+        self.loaded.clear();
+        self.prefetch(site);
+        for (slot, mut point) in work {
+            self.evaluate(site.nest, &site.formulas.body, &mut point);
+            let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
+            let mut next = self.combine(site, accumulators[slot.clone()].to_vec(), elements);
+            if site.schedule.reduced_lanes > 1
+                && let Some(mask) = self.builder.first_lanes(point.lanes, point.active)
+            {
+                let pairs = next.iter_mut().zip(&accumulators[slot.clone()]);
+                pairs.for_each(|(next, &old)| *next = self.builder.select(mask, *next, old));
+            }
+            accumulators[slot].copy_from_slice(&next);
+        }
+        accumulators
+    }
+
+    fn combine(
+        &mut self,
+        site: &Site,
+        accumulators: Vec<Value>,
+        elements: Vec<Value>,
+    ) -> Vec<Value> {
+        let lanes = self.builder.vector(accumulators[0]).lanes;
+        let mut point = Point::new(site.nest, Vec::new(), lanes);
+        point.define(site.nest, Term::Operand, &[accumulators, elements].concat());
+        self.evaluate(site.nest, &site.formulas.combiner, &mut point);
+        let combined = site.nest.reduction.iter().flat_map(|reduction| &reduction.combined);
+        combined.map(|&id| self.builder.splat(point.value(id), lanes)).collect()
+    }
+
+    /// Joins neighbours until one is left.
+    pub(super) fn pairwise<T>(
+        &mut self,
+        mut items: Vec<T>,
+        mut join: impl FnMut(&mut Self, T, T) -> T,
+    ) -> T {
+        while items.len() > 1 {
+            let mut rest = std::mem::take(&mut items).into_iter();
+            while let Some(a) = rest.next() {
+                items.push(match rest.next() {
+                    Some(b) => join(self, a, b),
+                    None => a,
+                });
+            }
+        }
+        items.pop().expect("there is something to join")
+    }
+
+    /// Reduces each of `totals` over its lanes, into one lane each of a vector of `lanes`.
+    fn across_lanes(
+        &mut self,
+        site: &Site,
+        mut totals: Vec<Vec<Value>>,
+        lanes: usize,
+    ) -> Vec<Value> {
+        // Combining the even lanes with the odd ones halves the lanes that each total takes up.
+        let halve = |this: &mut Self, vectors: &[&Vec<Value>]| {
+            let width = this.builder.vector(vectors[0][0]).lanes * vectors.len();
+            let [even, odd] = [0, 1].map(|parity| {
+                let pick = |result| {
+                    let from: Vec<_> = vectors.iter().map(|vector| vector[result]).collect();
+                    this.builder.shuffle(&from, (parity..width).step_by(2))
+                };
+                (0..vectors[0].len()).map(pick).collect()
+            });
+            this.combine(site, even, odd)
+        };
+        totals.resize(lanes, totals[totals.len() - 1].clone());
+        let mut merged = self.pairwise(totals, |this, a, b| halve(this, &[&a, &b]));
+        while self.builder.vector(merged[0]).lanes > lanes {
+            merged = halve(self, &[&merged]);
+        }
+        merged
+    }
+
+    /// While one block of packed weights is in use, fetches the next, a little at each step. Constants
+    /// lie in the order of their use, so after a kernel's last block comes the next kernel's first.
+    fn prefetch(&mut self, site: &Site) {
+        let Some(weights) = site.schedule.prefetch.map(|id| site.nest.load(id)) else { return };
+        let stays = |open: &Loop| open.trips > 1 && !weights.offset.mentions(open.axis);
+        let depth =
+            site.loops.iter().position(stays).unwrap_or(usize::MAX).min(site.schedule.order.len());
+        let (outer, inner) = site.loops.split_at(depth);
+
+        let outside = |var: Var| outer.iter().find(|open| open.axis == var);
+        let is_axis = |var: Var| matches!(var.name, Name::Axis(_));
+        let start = weights.offset.substitute(&mut |var| {
+            is_axis(var).then(|| outside(var).map_or(0.into(), |open| open.start.clone()))
+        });
+        let covered = weights.offset.vars().into_iter().filter(|&var| is_axis(var));
+        let covered: Vec<_> = covered
+            .map(|var| Var { extent: outside(var).map_or(var.extent, |open| open.size), ..var })
+            .collect();
+        let (block, mut trips) =
+            (volume(&covered), inner.iter().map(|open| open.trips).product::<i64>());
+        let line = (CACHE_LINE / self.buffers[weights.buffer].shape.element.bytes()) as i64;
+        let lines = div_ceil(block, trips * line);
+        if block < trips || lines > 16 {
+            return;
+        }
+        let (all_trips, mut offset) = (trips, start + block);
+        for open in inner {
+            trips /= open.trips;
+            offset = offset + open.counter.clone() * div_ceil(block * trips, all_trips);
+        }
+        for position in 0..lines {
+            let address = self
+                .address(&Access { offset: offset.clone() + position * line, ..weights.clone() });
+            self.builder.push(Op::Prefetch(address), []);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Buffers, and the views through which arrays live in them.
+
+use crate::index::Index;
+use firnc_base::{Literal, Shape, row_major_strides};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct BufferId(u32);
+
+pub(crate) struct Buffer {
+    pub shape: Shape,
+    pub storage: Storage,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Storage {
+    Argument(usize),
+    Result(usize),
+    Constant(Literal),
+    /// In the arena.
+    Temporary,
+    /// Inside one kernel, with a copy for each thread.
+    Local,
+}
+
+#[derive(Default)]
+pub(crate) struct Buffers(Vec<Buffer>);
+
+impl Buffers {
+    pub(crate) fn add(&mut self, shape: Shape, storage: Storage) -> BufferId {
+        self.0.push(Buffer { shape, storage });
+        BufferId(self.0.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_constant(&mut self, data: Literal) -> BufferId {
+        self.add(data.shape().clone(), Storage::Constant(data))
+    }
+
+    /// A new array in the arena.
+    pub(crate) fn add_temporary(&mut self, shape: Shape) -> View {
+        let dims = shape.dims.clone();
+        View::dense(self.add(shape, Storage::Temporary), &dims)
+    }
+
+    pub(crate) fn constant(&self, id: BufferId) -> Option<&Literal> {
+        match &self[id].storage {
+            Storage::Constant(data) => Some(data),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_temporary(&self, id: BufferId) -> bool {
+        self[id].storage == Storage::Temporary
+    }
+}
+
+impl std::ops::Index<BufferId> for Buffers {
+    type Output = Buffer;
+
+    fn index(&self, id: BufferId) -> &Buffer {
+        &self.0[id.0 as usize]
+    }
+}
+
+/// Where an array's elements are. The operands of a pad or a concatenation are views into it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct View {
+    pub buffer: BufferId,
+    pub offset: i64,
+    pub strides: Vec<i64>,
+}
+
+/// One element of a buffer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub buffer: BufferId,
+    pub offset: Index,
+}
+
+impl View {
+    pub(crate) fn dense(buffer: BufferId, dims: &[usize]) -> Self {
+        let strides = row_major_strides(dims).into_iter().map(|stride| stride as i64).collect();
+        Self { buffer, offset: 0, strides }
+    }
+
+    /// The part of the array from `start` on along `dim`.
+    pub(crate) fn from(mut self, dim: usize, start: usize) -> Self {
+        self.offset += self.strides[dim] * start as i64;
+        self
+    }
+
+    pub(crate) fn at(&self, coordinates: &[Index]) -> Access {
+        let step =
+            |sum: Index, (coordinate, &stride): (&Index, _)| sum + coordinate.clone() * stride;
+        let offset = coordinates.iter().zip(&self.strides).fold(self.offset.into(), step);
+        Access { buffer: self.buffer, offset }
+    }
+}

@@ -1,0 +1,76 @@
+//! Changes of variables: splitting axes so that nothing is divided, and merging axes so that loops
+//! are few and long.
+
+use super::{Nest, Term};
+use crate::index::{Index, Name, Var};
+
+impl Nest {
+    pub(crate) fn new_axis(&mut self, extent: i64) -> Var {
+        self.axes_made += 1;
+        Var { name: Name::Axis(self.axes_made - 1), extent }
+    }
+
+    fn indices(&self) -> impl Iterator<Item = &Index> {
+        let stores = self.stores.iter().map(|store| &store.to.offset);
+        self.terms.iter().filter_map(|(term, _)| term.index()).chain(stores)
+    }
+
+    /// Replaces `axis` by `value`, an index over the axes `new`, which take its place in the order.
+    pub(crate) fn replace_axis(&mut self, axis: Var, value: &Index, new: &[Var]) {
+        for (term, _) in &mut self.terms {
+            if let Term::Position(index) = term {
+                *index = index.with(axis, value);
+            }
+        }
+        self.accesses_mut().for_each(|access| access.offset = access.offset.with(axis, value));
+        let reduced = self.reduction.as_mut().map(|reduction| &mut reduction.axes);
+        for axes in [&mut self.axes, &mut self.serial].into_iter().chain(reduced) {
+            if let Some(position) = axes.iter().position(|&other| other == axis) {
+                axes.splice(position..=position, new.iter().copied().filter(|new| new.extent > 1));
+            }
+        }
+    }
+
+    /// Splits axes until `index_of(self)` has no quotient that a split could remove.
+    pub(crate) fn split_for(&mut self, split_of: impl Fn(&Self) -> Option<(Var, i64)>) {
+        while let Some((axis, extent)) = split_of(self) {
+            let (outer, inner) = (self.new_axis(axis.extent / extent), self.new_axis(extent));
+            self.replace_axis(axis, &(outer * extent + inner), &[outer, inner]);
+        }
+    }
+
+    pub(super) fn remove_quotients(&mut self) {
+        self.split_for(|nest| nest.indices().find_map(Index::helpful_split));
+    }
+
+    /// Puts the reduced axes in the order in which the first operand walks through memory.
+    pub(super) fn sort_reduced_axes(&mut self) {
+        let body = self.body();
+        let first = self.loads().find(|load| body.contains(&load.0)).map(|load| load.1.clone());
+        if let (Some(first), Some(reduction)) = (first, &mut self.reduction) {
+            let stride = |axis: &Var| first.offset.stride(*axis).map_or(i64::MAX, i64::abs);
+            reduction.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
+        }
+    }
+
+    /// Merges neighbouring axes that every index treats as one.
+    pub(crate) fn coalesce(&mut self) {
+        while let Some((outer, inner)) = self.mergeable_axes() {
+            let merged = self.new_axis(outer.extent * inner.extent);
+            self.replace_axis(outer, &0.into(), &[]);
+            self.replace_axis(inner, &merged.into(), &[merged]);
+        }
+    }
+
+    fn mergeable_axes(&self) -> Option<(Var, Var)> {
+        let pairs = self.axes.windows(2).chain(self.reduced_axes().windows(2));
+        pairs.map(|pair| (pair[0], pair[1])).find(|&(outer, inner)| {
+            let as_one = |index: &Index| {
+                let strides = index.stride(outer).zip(index.stride(inner));
+                strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
+            };
+            self.serial.contains(&outer) == self.serial.contains(&inner)
+                && self.indices().all(as_one)
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Builds a nest. Equal terms are made once.
+
+use super::{Nest, Reduction, Store, Term, TermId};
+use crate::index::{Index, Name, Var};
+use crate::memory::Access;
+use firnc_base::{BinaryOp, ElementType, Literal};
+use firnc_hlo::Op;
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub(crate) struct NestBuilder {
+    nest: Nest,
+    known: FxHashMap<(Term, ElementType), TermId>,
+}
+
+impl NestBuilder {
+    /// Adds an axis to the box, inside those that it has.
+    pub(crate) fn axis(&mut self, extent: usize) -> Index {
+        let axis = self.nest.new_axis(extent as i64);
+        self.nest.axes.extend((extent != 1).then_some(axis));
+        axis.into()
+    }
+
+    pub(crate) fn axes(&mut self, dims: &[usize]) -> Vec<Index> {
+        dims.iter().map(|&extent| self.axis(extent)).collect()
+    }
+
+    pub(crate) fn serial_axis(&mut self, extent: usize) -> Index {
+        let axis = self.axis(extent);
+        self.nest.serial.extend(axis.vars());
+        axis
+    }
+
+    /// An axis to give to [`Self::reduce`].
+    pub(crate) fn reduced_axis(&mut self, extent: usize) -> Var {
+        self.nest.new_axis(extent as i64)
+    }
+
+    pub(crate) fn element(&self, term: TermId) -> ElementType {
+        self.nest.element(term)
+    }
+
+    pub(crate) fn term(&mut self, term: Term, element: ElementType) -> TermId {
+        let terms = &mut self.nest.terms;
+        *self.known.entry((term, element)).or_insert_with_key(|key| {
+            terms.push(key.clone());
+            TermId(terms.len() as u32 - 1)
+        })
+    }
+
+    pub(crate) fn constant(&mut self, scalar: &Literal) -> TermId {
+        self.term(Term::Constant(scalar.bits(0)), scalar.shape().element)
+    }
+
+    pub(crate) fn load(&mut self, from: Access, element: ElementType) -> TermId {
+        self.term(Term::Load(from), element)
+    }
+
+    pub(crate) fn binary(&mut self, op: BinaryOp, x: TermId, y: TermId) -> TermId {
+        self.apply(Op::Binary(op), &[x, y], self.element(x))
+    }
+
+    pub(crate) fn apply(&mut self, op: Op, operands: &[TermId], element: ElementType) -> TermId {
+        self.term(Term::Apply(op, operands.to_vec()), element)
+    }
+
+    /// An integer, limited to `0..=greatest`.
+    pub(crate) fn clamp(&mut self, x: TermId, greatest: usize) -> TermId {
+        let element = self.element(x);
+        let greatest = Literal::highest(element).bits(0).min(greatest as u64);
+        let [zero, greatest] = [0, greatest].map(|bits| self.term(Term::Constant(bits), element));
+        let positive = self.binary(BinaryOp::Maximum, x, zero);
+        self.binary(BinaryOp::Minimum, positive, greatest)
+    }
+
+    /// An integer, limited to `0..=greatest`, as an index.
+    pub(crate) fn clamped_index(&mut self, x: TermId, greatest: usize) -> Index {
+        Var { name: Name::Data(self.clamp(x, greatest)), extent: greatest as i64 + 1 }.into()
+    }
+
+    /// Gives the nest its one reduction, and returns the results.
+    pub(crate) fn reduce(&mut self, mut reduction: Reduction) -> Vec<TermId> {
+        assert!(self.nest.reduction.is_none(), "a nest has one reduction");
+        reduction.axes.retain(|axis| axis.extent != 1);
+        let elements = reduction.elements.clone();
+        self.nest.reduction = Some(reduction);
+        let result = |(i, element)| self.term(Term::Reduced(i), self.nest.element(element));
+        elements.into_iter().enumerate().map(result).collect()
+    }
+
+    /// Reduces with an associative operation, from its identity.
+    pub(crate) fn fold(&mut self, op: BinaryOp, axes: Vec<Var>, element: TermId) -> TermId {
+        if axes.iter().all(|axis| axis.extent == 1) {
+            return element;
+        }
+        let initial = vec![self.identity(op, self.element(element))];
+        let operands = self.operands([self.element(element); 2]);
+        let combined = vec![self.binary(op, operands[0], operands[1])];
+        self.reduce(Reduction { axes, initial, elements: vec![element], combined })[0]
+    }
+
+    /// The arguments of a combiner or a comparator.
+    pub(crate) fn operands(&mut self, types: impl IntoIterator<Item = ElementType>) -> Vec<TermId> {
+        types.into_iter().enumerate().map(|(i, ty)| self.term(Term::Operand(i), ty)).collect()
+    }
+
+    pub(crate) fn identity(&mut self, op: BinaryOp, element: ElementType) -> TermId {
+        self.constant(&match op {
+            BinaryOp::Multiply => Literal::from_number(element, 1.0),
+            BinaryOp::Maximum => Literal::lowest(element),
+            BinaryOp::Minimum => Literal::highest(element),
+            BinaryOp::And if element.is_signed() => Literal::from_number(element, -1.0),
+            BinaryOp::And => Literal::highest(element),
+            _ => Literal::from_number(element, 0.0),
+        })
+    }
+
+    pub(crate) fn store(&mut self, to: Access, value: TermId) {
+        self.nest.stores.push(Store { to, value });
+    }
+
+    pub(crate) fn finish(mut self) -> Nest {
+        self.nest.remove_quotients();
+        self.nest.sort_reduced_axes();
+        self.nest
+    }
+}

@@ -1,0 +1,234 @@
+//! The loop nest: what is stored at each point of a box of axes, as a formula on scalars.
+//!
+//! A nest says nothing of order, tiles or vectors. Matrix products, convolutions, pooling,
+//! reductions, transposes and elementwise chains are all nests, so one scheduler and one emitter
+//! serve them all.
+
+mod axes;
+mod builder;
+
+pub(crate) use builder::NestBuilder;
+
+use crate::index::{Index, Name, Var};
+use crate::memory::Access;
+use firnc_base::ElementType;
+use firnc_hlo::Op;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Nest {
+    /// Outermost first, in the order in which the stores walk through memory.
+    pub axes: Vec<Var>,
+    /// The axes whose steps read what earlier steps stored. They are neither tiled nor shared among
+    /// threads, and no other axis is moved past them.
+    pub serial: Vec<Var>,
+    /// Each refers only to earlier ones.
+    pub terms: Vec<(Term, ElementType)>,
+    pub reduction: Option<Reduction>,
+    pub stores: Vec<Store>,
+    axes_made: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct TermId(u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Term {
+    /// The bits of a number.
+    Constant(u64),
+    Position(Index),
+    Load(Access),
+    /// An elementwise operation.
+    Apply(Op, Vec<TermId>),
+    MultiplyAdd([TermId; 3]),
+    /// One result of the nest's reduction.
+    Reduced(usize),
+    /// An argument of a combiner or a comparator.
+    Operand(usize),
+}
+
+/// Combines `elements` over further axes, starting from `initial`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reduction {
+    pub axes: Vec<Var>,
+    pub initial: Vec<TermId>,
+    pub elements: Vec<TermId>,
+    /// The next accumulators, from operands that are the accumulators and then the elements.
+    pub combined: Vec<TermId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Store {
+    pub to: Access,
+    pub value: TermId,
+}
+
+impl TermId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Term {
+    pub(crate) fn index(&self) -> Option<&Index> {
+        match self {
+            Self::Position(index) | Self::Load(Access { offset: index, .. }) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// The terms that this one is computed from, short of the reduction.
+    fn operands(&self) -> Vec<TermId> {
+        let data = |var: Var| match var.name {
+            Name::Data(term) => Some(term),
+            _ => None,
+        };
+        match self {
+            Self::Apply(_, operands) => operands.clone(),
+            Self::MultiplyAdd(operands) => operands.to_vec(),
+            _ => self.index().into_iter().flat_map(Index::vars).filter_map(data).collect(),
+        }
+    }
+
+    /// Roughly how many vector instructions it takes, not counting memory accesses.
+    pub(crate) fn cost(&self) -> usize {
+        match self {
+            Self::Apply(Op::Unary(op), _) => op.cost(),
+            Self::Apply(Op::Binary(op), _) => op.cost(),
+            Self::Apply(..) | Self::MultiplyAdd(_) | Self::Position(_) => 1,
+            Self::Constant(_) | Self::Load(_) | Self::Reduced(_) | Self::Operand(_) => 0,
+        }
+    }
+}
+
+impl Nest {
+    pub(crate) fn term(&self, id: TermId) -> &Term {
+        &self.terms[id.index()].0
+    }
+
+    pub(crate) fn element(&self, id: TermId) -> ElementType {
+        self.terms[id.index()].1
+    }
+
+    pub(crate) fn term_ids(&self) -> impl DoubleEndedIterator<Item = TermId> + use<> {
+        (0..self.terms.len() as u32).map(TermId)
+    }
+
+    pub(crate) fn reduced_axes(&self) -> &[Var] {
+        self.reduction.as_ref().map_or(&[], |reduction| &reduction.axes)
+    }
+
+    pub(crate) fn loads(&self) -> impl Iterator<Item = (TermId, &Access)> {
+        self.term_ids().filter_map(|id| match self.term(id) {
+            Term::Load(access) => Some((id, access)),
+            _ => None,
+        })
+    }
+
+    /// Every load and every store.
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.loads().map(|load| load.1).chain(self.stores.iter().map(|store| &store.to))
+    }
+
+    pub(crate) fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let loads = self.terms.iter_mut().filter_map(|(term, _)| match term {
+            Term::Load(access) => Some(access),
+            _ => None,
+        });
+        loads.chain(self.stores.iter_mut().map(|store| &mut store.to))
+    }
+
+    /// The access of a term that is known to be a load.
+    pub(crate) fn load(&self, id: TermId) -> &Access {
+        match self.term(id) {
+            Term::Load(access) => access,
+            other => panic!("{other:?} is not a load"),
+        }
+    }
+
+    pub(crate) fn redirect_load(&mut self, id: TermId, from: Access) {
+        self.terms[id.index()].0 = Term::Load(from);
+    }
+
+    /// `roots` and all that they are computed from, in order.
+    pub(crate) fn closure(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<TermId> {
+        let mut needed = vec![false; self.terms.len()];
+        roots.into_iter().for_each(|root| needed[root.index()] = true);
+        for id in self.term_ids().rev() {
+            if needed[id.index()] {
+                self.term(id).operands().iter().for_each(|operand| needed[operand.index()] = true);
+            }
+        }
+        self.term_ids().filter(|id| needed[id.index()]).collect()
+    }
+
+    /// The terms that are computed at each step of the reduction.
+    pub(crate) fn body(&self) -> Vec<TermId> {
+        self.closure(self.reduction.iter().flat_map(|reduction| reduction.elements.clone()))
+    }
+
+    /// The terms that combine accumulators with elements.
+    pub(crate) fn combiner(&self) -> Vec<TermId> {
+        self.closure(self.reduction.iter().flat_map(|reduction| reduction.combined.clone()))
+    }
+
+    /// The terms that are computed once at each point, after the reduction.
+    pub(crate) fn epilogue(&self) -> Vec<TermId> {
+        self.closure(self.stores.iter().map(|store| store.value))
+    }
+
+    /// The variables that an index depends on, also through the data that it is computed from.
+    pub(crate) fn dependencies(&self, index: &Index) -> Vec<Var> {
+        let mut vars = index.vars();
+        let data = Term::Position(index.clone()).operands();
+        if !data.is_empty() {
+            for id in self.closure(data) {
+                match self.term(id) {
+                    Term::Reduced(_) => vars.extend(&self.axes),
+                    term => vars.extend(term.index().into_iter().flat_map(Index::vars)),
+                }
+            }
+        }
+        vars
+    }
+
+    /// Whether an index depends on an axis through data.
+    pub(crate) fn is_steered_by(&self, index: &Index, axis: Var) -> bool {
+        index.any_var(&mut |var| {
+            matches!(var.name, Name::Data(_)) && self.dependencies(&var.into()).contains(&axis)
+        })
+    }
+
+    /// Whether a term has one value all along the innermost axes.
+    pub(crate) fn is_uniform(&self, id: TermId) -> bool {
+        let inner = [self.axes.last(), self.reduced_axes().last()];
+        self.closure([id]).into_iter().all(|id| match self.term(id) {
+            Term::Reduced(_) => false,
+            term => term
+                .index()
+                .is_none_or(|index| inner.iter().flatten().all(|&&axis| !index.mentions(axis))),
+        })
+    }
+
+    /// How many points there are, not counting the reduction.
+    pub(crate) fn points(&self) -> i64 {
+        volume(&self.axes)
+    }
+
+    /// Arithmetic operations, counting a multiply-add as two and any other operation as one.
+    pub(crate) fn flops(&self) -> u64 {
+        let count = |terms: Vec<TermId>| -> u64 {
+            let flops = |id| match self.term(id) {
+                Term::MultiplyAdd(_) => 2,
+                term => u64::from(matches!(term, Term::Apply(..))),
+            };
+            terms.into_iter().map(flops).sum()
+        };
+        let step = count(self.body()) + u64::from(self.reduction.is_some());
+        let point = step * volume(self.reduced_axes()) as u64 + count(self.epilogue());
+        point.saturating_mul(self.points() as u64)
+    }
+}
+
+pub(crate) fn volume<'a>(axes: impl IntoIterator<Item = &'a Var>) -> i64 {
+    axes.into_iter().fold(1, |volume, axis| volume.saturating_mul(axis.extent))
+}

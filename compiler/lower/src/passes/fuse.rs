@@ -1,0 +1,186 @@
+//! Fusion: which values are stored, and which are computed where they are used.
+//!
+//! Walking from results to parameters, an instruction joins the fusion of its users if that computes
+//! each of its elements once. Views cost nothing, so they join the fusion of every user. A fusion
+//! holds at most one contraction, with any elementwise work after it as its epilogue.
+
+use super::Rebuild;
+use crate::classes::{has_formula, is_contraction, is_view};
+use firnc_base::{Result, named_enum, row_major_strides};
+use firnc_hlo::{Computation, Inst, Instruction, Op, Value};
+use rustc_hash::FxHashMap;
+
+/// Bounds the size of a kernel, and the depth of recursion in making one.
+const MAX_INSTRUCTIONS: usize = 160;
+
+named_enum! {
+    /// Why a value is stored rather than fused into its users.
+    pub enum Boundary {
+        Needed = "it is a result, or a user takes whole arrays",
+        Unfusible = "its operation has no formula for a single element",
+        Shared = "it is used in several places, and would be computed in each",
+        Repeated = "its user reads each element many times, or in an order that data decides",
+        SecondContraction = "its user's loop nest has a reduction already",
+        Scrambled = "its elements are rearranged in a way that would slow its loops",
+        TooLarge = "its user's fusion is as large as one may be",
+    }
+}
+
+/// How an instruction's elements are read from inside a fusion.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reading {
+    /// Each once, over axes that are pieces of the fusion's own.
+    Regular,
+    /// Each at most once.
+    Irregular,
+    Repeated,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Use {
+    root: Inst,
+    /// Equal for uses that ask for the same elements.
+    path: usize,
+    reading: Reading,
+}
+
+#[derive(Default)]
+struct Group {
+    members: Vec<Inst>,
+    has_contraction: bool,
+}
+
+struct Analysis<'a> {
+    computation: &'a Computation,
+    uses: Vec<Vec<Use>>,
+    boundaries: Vec<Option<Boundary>>,
+    groups: FxHashMap<Inst, Group>,
+    paths: usize,
+}
+
+pub(super) fn run(old: &Computation) -> Result<Computation> {
+    let mut groups = Analysis::of(old).groups;
+    let mut rebuild = Rebuild::new(old);
+    let is_scalar = |inst: &Inst| matches!(old[*inst].op, Op::Constant(_));
+    for inst in old.insts() {
+        let mut members = groups.remove(&inst).unwrap_or_default().members;
+        members.retain(|member| !is_scalar(member));
+        if members.len() < 2 {
+            // Whatever was fused away is dropped at the end.
+            rebuild.keep(inst, run)?;
+            continue;
+        }
+        members.reverse();
+        let inputs = old.inputs(&members, &[], |data| data.shape().rank() == 0);
+        let fusion = old.outline(inputs, &members, old.values(inst).collect());
+        let operands = rebuild.map(&fusion.inputs);
+        rebuild.replace(inst, Op::Fusion(fusion.computation.into()), &operands)?;
+    }
+    Ok(rebuild.finish())
+}
+
+/// For each instruction of a computation that is not yet fused, why it will be stored, if it will.
+pub fn fusion_boundaries(computation: &Computation) -> Vec<Option<Boundary>> {
+    Analysis::of(computation).boundaries
+}
+
+impl<'a> Analysis<'a> {
+    fn of(computation: &'a Computation) -> Self {
+        let (uses, boundaries) =
+            (vec![Vec::new(); computation.len()], vec![None; computation.len()]);
+        let mut analysis = Self { computation, uses, boundaries, groups: <_>::default(), paths: 0 };
+        analysis.need(computation.results());
+        computation.insts().rev().for_each(|inst| analysis.visit(inst));
+        analysis
+    }
+
+    fn need(&mut self, values: &[Value]) {
+        values
+            .iter()
+            .for_each(|value| self.boundaries[value.inst.index()] = Some(Boundary::Needed));
+    }
+
+    fn visit(&mut self, inst: Inst) {
+        let instruction = &self.computation[inst];
+        if !has_formula(instruction) {
+            self.boundaries[inst.index()] = Some(Boundary::Unfusible);
+            return self.need(&instruction.operands);
+        }
+        let mut uses = std::mem::take(&mut self.uses[inst.index()]);
+        uses.sort();
+        uses.dedup();
+        let obstacle = self.obstacle(inst, &uses);
+        if obstacle.is_some() {
+            uses.clear();
+        }
+        let boundary = &mut self.boundaries[inst.index()];
+        *boundary = boundary.or(obstacle);
+        if boundary.is_some() {
+            uses.push(Use { root: inst, path: self.new_path(), reading: Reading::Regular });
+        }
+        uses.into_iter().for_each(|by| self.join(inst, by));
+    }
+
+    fn obstacle(&self, inst: Inst, uses: &[Use]) -> Option<Boundary> {
+        let instruction = &self.computation[inst];
+        if uses.iter().any(|by| self.groups[&by.root].members.len() >= MAX_INSTRUCTIONS) {
+            return Some(Boundary::TooLarge);
+        }
+        if is_view(&instruction.op) {
+            return (uses.len() > MAX_INSTRUCTIONS && !instruction.operands.is_empty())
+                .then_some(Boundary::Shared);
+        }
+        let (&[by], None) = (uses, self.boundaries[inst.index()]) else {
+            return Some(Boundary::Shared);
+        };
+        match (by.reading, is_contraction(instruction)) {
+            (Reading::Repeated, _) => Some(Boundary::Repeated),
+            (_, false) => None,
+            _ if self.groups[&by.root].has_contraction => Some(Boundary::SecondContraction),
+            (Reading::Irregular, _) => Some(Boundary::Scrambled),
+            (Reading::Regular, _) => None,
+        }
+    }
+
+    fn join(&mut self, inst: Inst, by: Use) {
+        let instruction = &self.computation[inst];
+        let group = self.groups.entry(by.root).or_default();
+        group.members.extend((group.members.last() != Some(&inst)).then_some(inst));
+        group.has_contraction |= is_contraction(instruction);
+        let path = if instruction.op.is_elementwise() { by.path } else { self.new_path() };
+        for (position, &operand) in instruction.operands.iter().enumerate() {
+            let dims = &self.computation.shape(operand).dims;
+            let reading = reading(instruction, position, dims).max(by.reading);
+            self.uses[operand.inst.index()].push(Use { path, reading, ..by });
+        }
+    }
+
+    fn new_path(&mut self) -> usize {
+        self.paths += 1;
+        self.paths
+    }
+}
+
+/// How an instruction reads one of its operands.
+fn reading(instruction: &Instruction, position: usize, dims: &[usize]) -> Reading {
+    let (count, result) = (dims.iter().product::<usize>(), &instruction.shapes[0]);
+    let is_array = position < instruction.operands.len() / 2;
+    match &instruction.op {
+        op if op.is_elementwise() => Reading::Regular,
+        Op::Transpose { .. } => Reading::Regular,
+        Op::Broadcast { .. } if count == result.count() => Reading::Regular,
+        Op::Reshape { .. } if have_common_axes(dims, &result.dims) => Reading::Regular,
+        Op::Reshape { .. } | Op::Slice(_) | Op::Reverse { .. } => Reading::Irregular,
+        Op::Reduce { .. } if is_array => Reading::Irregular,
+        // A start is worked out once for a whole window, outside the innermost loops.
+        Op::Gather { .. } if position == 1 => Reading::Irregular,
+        _ => Reading::Repeated,
+    }
+}
+
+/// Whether one list of axes gives both shapes by merging neighbours.
+fn have_common_axes(a: &[usize], b: &[usize]) -> bool {
+    let mut strides = [row_major_strides(a), row_major_strides(b)].concat();
+    strides.sort_unstable();
+    strides.windows(2).all(|pair| pair[1].is_multiple_of(pair[0]))
+}

@@ -1,0 +1,129 @@
+//! Whether Winograd pays for a convolution, and with which tile.
+//!
+//! The choice does not depend on the target, so that all CPU versions share one copy of the weights.
+//! Times are in cycles of a core that does two 16-lane multiply-adds in each.
+
+use super::transform::Transform;
+use firnc_base::{ElementType, Shape};
+use firnc_hlo::{Computation, Inst, Op, WindowDim};
+
+/// The cycles to transform one vector, on the way in or out, with its trip through the cache.
+const TRANSFORM_CYCLES: f64 = 3.5;
+/// Bytes of weights that arrive in a cycle, from the last cache and from memory.
+const CACHED_BYTES: f64 = 24.0;
+const UNCACHED_BYTES: f64 = 6.0;
+/// Weights up to this size stay in the last cache, and may grow freely.
+const SMALL_MODEL_BYTES: usize = 10_000_000;
+
+/// How much the weights may still grow. Those of a large model at most double.
+pub(crate) struct Budget {
+    spare_bytes: usize,
+    bytes_per_cycle: f64,
+}
+
+impl Budget {
+    const UNLIMITED: Self = Self { spare_bytes: usize::MAX, bytes_per_cycle: CACHED_BYTES };
+
+    pub(crate) fn for_model(entry: &Computation) -> Self {
+        match constant_bytes(entry) {
+            ..=SMALL_MODEL_BYTES => Self::UNLIMITED,
+            // A tenth is left for the padding that packing adds.
+            bytes => Self { spare_bytes: bytes / 10 * 9, bytes_per_cycle: UNCACHED_BYTES },
+        }
+    }
+}
+
+fn constant_bytes(computation: &Computation) -> usize {
+    let bytes = |inst| match &computation[inst].op {
+        Op::Constant(data) => data.shape().bytes(),
+        op => op.regions().into_iter().map(|region| constant_bytes(region)).sum(),
+    };
+    computation.insts().map(bytes).sum()
+}
+
+/// A dense two-dimensional `f32` convolution with stride one.
+pub(super) struct Problem<'a> {
+    pub window: &'a [WindowDim],
+    pub input: &'a Shape,
+    pub output: &'a Shape,
+}
+
+impl<'a> Problem<'a> {
+    pub(super) fn new(computation: &'a Computation, inst: Inst) -> Option<Self> {
+        let Op::Convolution(convolution) = &computation[inst].op else { return None };
+        let (window, output) = (&convolution.window[..], &computation[inst].shapes[0]);
+        let is_dense = |dim: &WindowDim| (dim.stride, dim.dilation, dim.base_dilation) == (1, 1, 1);
+        let suits = window.len() == 2 && window.iter().all(is_dense);
+        let input = computation.shape(computation[inst].operands[0]);
+        (suits && convolution.feature_groups == 1 && output.element == ElementType::F32)
+            .then_some(Self { window, input, output })
+    }
+
+    pub(super) fn tiles(&self, tile: [Transform; 2]) -> [usize; 2] {
+        [0, 1].map(|dim| self.output.dims[dim + 1].div_ceil(tile[dim].outputs))
+    }
+
+    /// How far the last tile hangs over the edge of the output.
+    pub(super) fn overhang(&self, tile: [Transform; 2]) -> [usize; 2] {
+        [0, 1].map(|dim| self.tiles(tile)[dim] * tile[dim].outputs - self.output.dims[dim + 1])
+    }
+
+    fn weight_bytes(&self, products: usize) -> usize {
+        4 * products * self.input.dims[3] * self.output.dims[3]
+    }
+
+    fn taps(&self) -> usize {
+        self.window[0].size * self.window[1].size
+    }
+
+    /// The time for `products` matrix products at each of `places`, and `extra` cycles for each.
+    fn cycles(&self, places: usize, products: usize, extra: f64, budget: &Budget) -> f64 {
+        let each = (self.input.dims[3] * self.output.dims[3].div_ceil(16)) as f64 / 2.0;
+        let count = (self.output.dims[0] * places * products) as f64;
+        let streaming = self.weight_bytes(products) as f64 / budget.bytes_per_cycle;
+        (count * each).max(streaming) + count * extra
+    }
+
+    fn growth(&self, tile: [Transform; 2]) -> usize {
+        self.weight_bytes(tile[0].products() * tile[1].products() - self.taps())
+    }
+
+    /// The tiles that beat direct convolution clearly, the fastest first.
+    fn worthwhile(&self, budget: &Budget) -> Vec<[Transform; 2]> {
+        let direct =
+            self.cycles(self.output.dims[1] * self.output.dims[2], self.taps(), 0.0, budget);
+        let vectors = self.input.dims[3].div_ceil(16) + self.output.dims[3].div_ceil(16);
+        let cycles = |tile: &[Transform; 2]| {
+            let (places, extra) =
+                (self.tiles(*tile).iter().product(), vectors as f64 * TRANSFORM_CYCLES);
+            self.cycles(places, tile[0].products() * tile[1].products(), extra, budget)
+        };
+        let [rows, columns] = [0, 1].map(|dim| Transform::candidates(self.window[dim].size));
+        let pairs = rows.iter().flat_map(|&row| columns.iter().map(move |&column| [row, column]));
+        let mut tiles: Vec<_> = pairs.filter(|tile| cycles(tile) < 0.85 * direct).collect();
+        tiles.sort_by(|a, b| cycles(a).total_cmp(&cycles(b)));
+        tiles
+    }
+
+    /// The best tile that the input's padding and the budget allow. It is charged to the budget.
+    pub(super) fn choose(&self, budget: &mut Budget) -> Option<[Transform; 2]> {
+        let tile = self.worthwhile(budget).into_iter().find(|&tile| {
+            let is_padded = |dim: usize| self.overhang(tile)[dim] as i64 <= -self.window[dim].high;
+            is_padded(0) && is_padded(1) && self.growth(tile) <= budget.spare_bytes
+        })?;
+        budget.spare_bytes -= self.growth(tile);
+        Some(tile)
+    }
+}
+
+/// How many more elements along each spatial dimension a convolution's input should be given.
+pub(crate) fn padding_to_whole_tiles(computation: &Computation, inst: Inst) -> Vec<usize> {
+    let mut extra = vec![0; computation[inst].shapes[0].rank() - 2];
+    let has_weights = matches!(computation.op(computation[inst].operands[1]), Op::Constant(_));
+    if let Some(problem) = Problem::new(computation, inst).filter(|_| has_weights) {
+        for tile in problem.worthwhile(&Budget::UNLIMITED) {
+            extra.iter_mut().zip(problem.overhang(tile)).for_each(|(most, n)| *most = n.max(*most));
+        }
+    }
+    extra
+}

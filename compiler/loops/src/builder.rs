@@ -68,7 +68,7 @@ impl Builder {
         self.type_of(value).buffer()
     }
 
-    fn new_value(&mut self, ty: Type) -> Value {
+    pub(crate) fn new_value(&mut self, ty: Type) -> Value {
         self.types.push(ty);
         Value(self.types.len() as u32 - 1)
     }
@@ -93,6 +93,29 @@ impl Builder {
         let value = self.push(key.0.clone(), [key.1.clone()])[0];
         self.scope().known.insert(key, value);
         value
+    }
+}
+
+/// Rewriting a function that exists, whose blocks the caller keeps.
+impl Builder {
+    pub(crate) fn resume(types: Vec<Type>, index_type: ElementType) -> Self {
+        Self { types, scopes: Vec::new(), index_type }
+    }
+
+    pub(crate) fn into_types(self) -> Vec<Type> {
+        self.types
+    }
+
+    pub(crate) fn begin_instructions(&mut self) {
+        self.open(Purpose::Function, Vec::new());
+    }
+
+    pub(crate) fn append(&mut self, instruction: Instruction) {
+        self.scope().block.instructions.push(instruction);
+    }
+
+    pub(crate) fn end_instructions(&mut self) -> Vec<Instruction> {
+        self.close(&[]).1.instructions
     }
 }
 

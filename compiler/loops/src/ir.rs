@@ -6,6 +6,7 @@
 
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp, named_enum};
 use rustc_hash::FxHashSet;
+use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
@@ -148,7 +149,7 @@ pub enum Op {
     },
 
     /// A buffer of undefined contents that lasts until the end of the block, aligned to a cache
-    /// line. Small ones are on the stack; the rest are in the caller's scratch memory.
+    /// line or within one. Small ones are on the stack; the rest are in the caller's scratch memory.
     Allocate,
     /// The buffer of one of [`Module::constants`].
     Constant(usize),
@@ -263,7 +264,7 @@ impl Type {
     pub(crate) fn buffer(&self) -> (&Shape, Access) {
         match self {
             Self::Buffer(shape, access) => (shape, *access),
-            Self::Vector(vector) => panic!("{vector:?} is used as a buffer"),
+            Self::Vector(vector) => panic!("{vector} is used as a buffer"),
         }
     }
 }
@@ -306,5 +307,26 @@ impl From<Value> for Affine {
 impl Address {
     pub fn new(buffer: Value, offset: impl Into<Affine>) -> Self {
         Self { buffer, offset: offset.into() }
+    }
+}
+
+/// Prints as `f32x16`, or as `f32` for a scalar.
+impl fmt::Display for Vector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.lanes {
+            1 => write!(f, "{}", self.element),
+            lanes => write!(f, "{}x{lanes}", self.element),
+        }
+    }
+}
+
+/// A buffer prints as `in f32[2,3]` or `out f32[2,3]`.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Vector(vector) => write!(f, "{vector}"),
+            Self::Buffer(shape, Access::In) => write!(f, "in {shape}"),
+            Self::Buffer(shape, Access::Out) => write!(f, "out {shape}"),
+        }
     }
 }

@@ -1,8 +1,14 @@
 //! The loop IR: structured loops over typed buffers, with explicit vectors of any width.
+//! docs/loop-ir.md describes its text.
 
 mod builder;
 mod ir;
+mod math;
+mod passes;
+mod verify;
 mod walk;
 
 pub use builder::Builder;
 pub use ir::*;
+pub use passes::pipeline;
+pub use verify::{MAX_LANES, is_c_identifier};

@@ -1,0 +1,100 @@
+//! LLVM IR that users give: kernels to link in, and whole programs to compile.
+
+use crate::machine::{Machine, Triple};
+use crate::object::read_all;
+use crate::session::{Session, from_llvm};
+use firnc_base::{Context, Result, ensure};
+use inkwell::GlobalVisibility;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::{Linkage, Module};
+use inkwell::targets::FileType;
+use inkwell::values::GlobalValue;
+
+/// The contents of a `.ll` or `.bc` file.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// For messages.
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+/// Compiles a whole program, such as a dump, to an object.
+pub fn compile_ir(machine: &Machine, program: &Library) -> Result<Vec<u8>> {
+    let session = Session::new(machine);
+    let module = program.parse(&session, machine)?;
+    read_all(session.generate(&module, FileType::Object).at(|| &program.name)?)
+}
+
+impl Library {
+    fn parse<'c>(&self, session: &'c Session, machine: &Machine) -> Result<Module<'c>> {
+        let bytes = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
+        let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, &self.name);
+        let module = session.context.create_module_from_ir(buffer).map_err(from_llvm)?;
+        module.verify().map_err(from_llvm).at(|| &self.name)?;
+        let triple = module.get_triple().as_str().to_string_lossy().into_owned();
+        ensure!(
+            triple.is_empty()
+                || Triple::parse(&triple)
+                    .is_ok_and(|t| t.architecture == machine.triple.architecture),
+            "{}: this is code for `{triple}`, but the target is `{}`",
+            self.name,
+            machine.triple()
+        );
+        session.retarget(&module);
+        Ok(module)
+    }
+
+    /// Links it into `program`, and returns the names that it defines.
+    fn link<'c>(
+        &self,
+        session: &'c Session,
+        machine: &Machine,
+        program: &Module<'c>,
+    ) -> Result<Vec<String>> {
+        let module = self.parse(session, machine)?;
+        for function in module.get_functions().filter(|f| f.count_basic_blocks() > 0) {
+            let name = function.get_name().to_string_lossy();
+            let called = program.get_function(&name).map_or(function.get_type(), |f| f.get_type());
+            ensure!(
+                called == function.get_type(),
+                "{}: `{name}` is defined as `{}`, but is called as `{}`",
+                self.name,
+                function.get_type().print_to_string().to_string_lossy(),
+                called.print_to_string().to_string_lossy()
+            );
+        }
+        // It was not written in vectors, as our own kernels were.
+        session.run_passes(&module, "default<O2>")?;
+        let defined = globals(&module).filter(|global| !global.is_declaration());
+        let names = defined.map(name).filter(|name| !name.starts_with("llvm.")).collect();
+        program.link_in_module(module).map_err(from_llvm).at(|| &self.name)?;
+        session.check().at(|| &self.name)?;
+        Ok(names)
+    }
+}
+
+/// Links `libraries` into `program`, which goes on exporting only its own names.
+pub(crate) fn link<'c>(
+    session: &'c Session,
+    machine: &Machine,
+    libraries: &[Library],
+    program: &Module<'c>,
+) -> Result<()> {
+    let mut theirs = Vec::new();
+    for library in libraries {
+        theirs.extend(library.link(session, machine, program)?);
+    }
+    for global in globals(program).filter(|&global| theirs.contains(&name(global))) {
+        global.set_visibility(GlobalVisibility::Default);
+        global.set_linkage(Linkage::Internal);
+    }
+    Ok(())
+}
+
+fn globals<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>> + use<'c> {
+    module.get_functions().map(|function| function.as_global_value()).chain(module.get_globals())
+}
+
+fn name(global: GlobalValue) -> String {
+    global.get_name().to_string_lossy().into_owned()
+}

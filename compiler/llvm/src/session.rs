@@ -1,0 +1,162 @@
+//! One thread's use of LLVM: making modules for a machine, optimising them and generating code.
+
+use crate::machine::{Architecture, Machine};
+use firnc_base::{Error, Result, ensure, error};
+use inkwell::OptimizationLevel;
+use inkwell::attributes::AttributeLoc;
+use inkwell::context::Context;
+use inkwell::module::{FlagBehavior, Module};
+use inkwell::passes::PassBuilderOptions;
+use inkwell::support::LLVMString;
+use inkwell::targets::{
+    FileType, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple,
+};
+use llvm_sys::LLVMDiagnosticSeverity;
+use llvm_sys::core::{
+    LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription,
+    LLVMGetDiagInfoSeverity,
+};
+use llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use std::cell::RefCell;
+use std::ffi::{CStr, c_void};
+use std::fs::File;
+
+/// Kernels arrive vectorised and unrolled, so this only tidies up and hoists.
+pub(crate) const PASSES: &str =
+    "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse)";
+
+#[derive(Default)]
+struct Diagnostics {
+    errors: Vec<String>,
+    frames: Vec<(String, usize)>,
+}
+
+pub(crate) struct Session<'m> {
+    pub(crate) context: Context,
+    machine: &'m Machine,
+    /// The portable machine has none.
+    generator: Option<TargetMachine>,
+    /// Boxed, since the context points at it.
+    diagnostics: Box<RefCell<Diagnostics>>,
+}
+
+impl<'m> Session<'m> {
+    pub(crate) fn new(machine: &'m Machine) -> Self {
+        let (context, diagnostics) = (Context::create(), Box::<RefCell<Diagnostics>>::default());
+        let state = (&raw const *diagnostics).cast_mut().cast();
+        // SAFETY: the context is dropped before the diagnostics. With no handler, LLVM would end
+        // the process at the first error.
+        unsafe { LLVMContextSetDiagnosticHandler(context.raw(), Some(record), state) };
+        let is_portable = machine.triple.architecture == Architecture::Portable;
+        Self {
+            context,
+            machine,
+            generator: (!is_portable).then(|| generator(machine)),
+            diagnostics,
+        }
+    }
+
+    pub(crate) fn new_module(&self, name: &str) -> Module<'_> {
+        let module = self.context.create_module(name);
+        self.retarget(&module);
+        if let Some(abi) = self.machine.abi() {
+            module.add_metadata_flag(
+                "target-abi",
+                FlagBehavior::Error,
+                self.context.metadata_string(abi),
+            );
+        }
+        module
+    }
+
+    pub(crate) fn retarget(&self, module: &Module) {
+        if let Some(generator) = &self.generator {
+            module.set_triple(&generator.get_triple());
+            module.set_data_layout(&generator.get_target_data().get_data_layout());
+        }
+    }
+
+    /// Portable IR is left to the optimiser of whoever builds it.
+    pub(crate) fn run_passes(&self, module: &Module, passes: &str) -> Result<()> {
+        let Some(generator) = &self.generator else { return Ok(()) };
+        module.run_passes(passes, generator, PassBuilderOptions::create()).map_err(from_llvm)?;
+        self.check()
+    }
+
+    /// Asks code generation to report each function's frame to [`Self::frames`].
+    pub(crate) fn measure_frames(&self, module: &Module) {
+        let report = self.context.create_string_attribute("warn-stack-size", "0");
+        module.get_functions().for_each(|f| f.add_attribute(AttributeLoc::Function, report));
+    }
+
+    /// The symbol and the frame's bytes of each function that has one.
+    pub(crate) fn frames(&self) -> Vec<(String, usize)> {
+        std::mem::take(&mut self.diagnostics.borrow_mut().frames)
+    }
+
+    /// For code alone. On the way to memory, LLVM holds up to three copies.
+    pub(crate) fn assembly(&self, module: &Module, with_comments: bool) -> Result<String> {
+        let generator = self.generator()?;
+        generator.set_asm_verbosity(with_comments);
+        let text =
+            generator.write_to_memory_buffer(module, FileType::Assembly).map_err(from_llvm)?;
+        self.check()?;
+        Ok(String::from_utf8_lossy(text.as_slice()).trim_end_matches('\0').to_string())
+    }
+
+    /// A nameless file that holds the output.
+    pub(crate) fn generate(&self, module: &Module, kind: FileType) -> Result<File> {
+        let file = tempfile::NamedTempFile::new().map_err(|e| error!("no temporary file: {e}"))?;
+        self.generator()?.write_to_file(module, kind, file.path()).map_err(from_llvm)?;
+        self.check()?;
+        Ok(file.into_file())
+    }
+
+    fn generator(&self) -> Result<&TargetMachine> {
+        self.generator.as_ref().ok_or_else(|| error!("portable code can only be written as IR"))
+    }
+
+    /// Fails if LLVM has reported an error.
+    pub(crate) fn check(&self) -> Result<()> {
+        let errors = std::mem::take(&mut self.diagnostics.borrow_mut().errors);
+        ensure!(errors.is_empty(), "{}", errors.join("\n"));
+        Ok(())
+    }
+}
+
+pub(crate) fn from_llvm(message: LLVMString) -> Error {
+    Error::new(message.to_string_lossy().trim_end())
+}
+
+fn generator(machine: &Machine) -> TargetMachine {
+    let (triple, cpu) = (TargetTriple::create(machine.triple()), machine.least_cpu());
+    let options = TargetMachineOptions::new()
+        .set_cpu(&cpu.name)
+        .set_features(&cpu.features)
+        .set_abi(machine.abi().unwrap_or_default())
+        .set_level(OptimizationLevel::Default)
+        .set_reloc_mode(if machine.triple.hosted { RelocMode::PIC } else { RelocMode::Static });
+    let target = Target::from_triple(&triple).expect("the triple was checked");
+    target.create_target_machine_from_options(&triple, options).expect("the CPU was checked")
+}
+
+extern "C" fn record(info: LLVMDiagnosticInfoRef, state: *mut c_void) {
+    // SAFETY: `state` is the one from `Session::new`, and the description is ours to free.
+    let (diagnostics, severity, text) = unsafe {
+        let description = LLVMGetDiagInfoDescription(info);
+        let text = CStr::from_ptr(description).to_string_lossy().into_owned();
+        LLVMDisposeMessage(description);
+        (&*state.cast::<RefCell<Diagnostics>>(), LLVMGetDiagInfoSeverity(info), text)
+    };
+    let mut diagnostics = diagnostics.borrow_mut();
+    match severity {
+        LLVMDiagnosticSeverity::LLVMDSError => diagnostics.errors.push(text),
+        _ => diagnostics.frames.extend(frame(&text)),
+    }
+}
+
+/// Reads "stack frame size (N) exceeds limit (0) in function 'F'".
+fn frame(warning: &str) -> Option<(String, usize)> {
+    let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
+    Some((rest.split('\'').nth(1)?.to_string(), bytes.parse().ok()?))
+}

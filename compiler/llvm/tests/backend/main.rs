@@ -1,0 +1,4 @@
+//! Loop IR compiled, loaded into this process and run.
+
+mod math;
+mod support;

@@ -1,0 +1,49 @@
+use firnc_base::{ElementType, Literal};
+use firnc_llvm::{Machine, run};
+use firnc_loops::{Access, Address, Builder, Module, Type, Value};
+
+/// The host, and on x86-64 the baseline and AVX2 too, whose code is expanded differently.
+pub(crate) fn machines() -> Vec<Machine> {
+    let mut machines = vec![Machine::host()];
+    #[cfg(target_arch = "x86_64")]
+    for (cpu, runs) in [("x86-64", true), ("x86-64-v3", is_x86_feature_detected!("avx2"))] {
+        machines.extend(runs.then(|| Machine::new("", cpu, "").unwrap()));
+    }
+    machines
+}
+
+/// Applies `apply` to `lanes` elements of each of `inputs` at a time.
+pub(crate) fn map(
+    machine: &Machine,
+    lanes: usize,
+    inputs: &[Literal],
+    result: ElementType,
+    apply: impl Fn(&mut Builder, &[Value]) -> Value,
+) -> Literal {
+    let mut b = Builder::new(ElementType::S64);
+    let (shape, count) = (inputs[0].shape(), inputs[0].shape().count());
+    let buffers: Vec<_> =
+        inputs.iter().map(|x| b.parameter(Type::Buffer(x.shape().clone(), Access::In))).collect();
+    let out = b.parameter(Type::Buffer(shape.with_element(result), Access::Out));
+    let whole = count - count % lanes;
+    for (start, end) in [(0, whole), (whole, count)].into_iter().filter(|(start, end)| start < end)
+    {
+        let mask = b.first_lanes(lanes, end - start);
+        let (i, _) = b.begin_for(start as i64, end as i64, lanes as i64, &[]);
+        let operands: Vec<_> =
+            buffers.iter().map(|&x| b.load(Address::new(x, i), lanes, mask)).collect();
+        let value = apply(&mut b, &operands);
+        b.store(Address::new(out, i), value, mask);
+        b.end(&[]);
+    }
+    let module = Module { functions: vec![b.finish("map")], ..Module::default() };
+    run(machine, module, inputs, 1).unwrap().remove(0)
+}
+
+/// Bits that look random, and are the same in every run.
+pub(crate) fn noise(seed: u64) -> impl Iterator<Item = u64> {
+    (seed << 32..).map(|n| {
+        let mix = |x: u64, factor: u64| (x ^ (x >> 31)).wrapping_mul(factor);
+        mix(mix(mix(n, 0x9e37_79b9_7f4a_7c15), 0xbf58_476d_1ce4_e5b9), 1)
+    })
+}

@@ -198,8 +198,10 @@ fn default_cpus(triple: &Triple, has_features: bool) -> Vec<&'static str> {
 }
 
 fn default_features(triple: &Triple, cpu: &str) -> &'static str {
+    let is_recent = ["armv7", "armv8", "thumbv7"].iter().any(|arm| triple.name.starts_with(arm));
     match triple.architecture {
         Architecture::RiscV64 if cpu.starts_with("generic") => "+m,+a,+f,+d,+c",
+        Architecture::Arm if cpu == "generic" && triple.hosted && is_recent => "+neon",
         Architecture::Wasm32 => "+simd128",
         _ => "",
     }

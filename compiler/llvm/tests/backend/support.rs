@@ -1,6 +1,6 @@
-use firnc_base::{ElementType, Literal};
-use firnc_llvm::{Machine, run};
-use firnc_loops::{Access, Address, Builder, Module, Type, Value};
+use firnc_base::{ElementType, Literal, Unobserved};
+use firnc_llvm::{Entry, Library, Machine, Program, run};
+use firnc_loops::{Access, Address, Builder, Module, Type, Value, pipeline};
 
 /// The host, and on x86-64 the baseline and AVX2 too, whose code is expanded differently.
 pub(crate) fn machines() -> Vec<Machine> {
@@ -46,4 +46,15 @@ pub(crate) fn noise(seed: u64) -> impl Iterator<Item = u64> {
         let mix = |x: u64, factor: u64| (x ^ (x >> 31)).wrapping_mul(factor);
         mix(mix(mix(n, 0x9e37_79b9_7f4a_7c15), 0xbf58_476d_1ce4_e5b9), 1)
     })
+}
+
+/// With one entry, `model`.
+pub(crate) fn program(machine: &Machine, module: &Module, libraries: Vec<Library>) -> Program {
+    Program::new(machine, vec![entry(machine, "model", module)], libraries).unwrap()
+}
+
+pub(crate) fn entry(machine: &Machine, name: &str, module: &Module) -> Entry {
+    let expand = |target| pipeline(target).run(module.clone(), &mut Unobserved).unwrap();
+    let versions = machine.targets().iter().map(expand).collect();
+    Entry { name: name.into(), versions, description: "{}".into() }
 }

@@ -60,6 +60,13 @@ impl Builder {
         Ok(inst)
     }
 
+    /// Frees a constant that nothing live will use. If something does, the verifier says so.
+    pub fn discard(&mut self, inst: Inst) {
+        if let Op::Constant(literal) = &mut self.computation.instructions[inst.index()].op {
+            *literal = Literal::zeros(literal.shape().with_dims([0]));
+        }
+    }
+
     /// Copies `callee` in, applied to `arguments`, and gives its results.
     pub fn inline(&mut self, callee: &Computation, arguments: &[Value]) -> Result<Vec<Value>> {
         callee.check_arguments(&self.shapes(arguments.iter().copied()))?;

@@ -33,6 +33,23 @@ impl Computation {
         self.outline(inputs, &insts, outputs)
     }
 
+    /// `roots` and all that they need, in order, going no further than `is_inside` holds.
+    pub fn cone(
+        &self,
+        roots: impl IntoIterator<Item = Inst>,
+        is_inside: impl Fn(Inst) -> bool,
+    ) -> Vec<Inst> {
+        let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
+        while let Some(inst) = pending.pop() {
+            if is_inside(inst) && found.insert(inst) {
+                pending.extend(self[inst].operands.iter().map(|operand| operand.inst));
+            }
+        }
+        let mut insts = Vec::from_iter(found);
+        insts.sort_unstable();
+        insts
+    }
+
     /// The values from elsewhere that the sorted `insts` read or that are among `outputs`, in the
     /// order of their first use, but for constants that `embed` picks.
     pub fn inputs(

@@ -86,6 +86,11 @@ impl Computation {
         &self.results
     }
 
+    /// The instructions and the results, for a pass that frees old constants as it goes.
+    pub fn into_parts(self) -> (Vec<Instruction>, Vec<Value>) {
+        (self.instructions, self.results)
+    }
+
     pub fn parameter_shapes(&self) -> Vec<Shape> {
         self.shapes(self.parameters())
     }

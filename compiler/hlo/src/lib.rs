@@ -3,14 +3,20 @@
 mod builder;
 mod extract;
 mod infer;
+mod interpret;
 mod ir;
 mod op;
+mod tracer;
 mod users;
 mod verify;
 
 pub use builder::Builder;
 pub use extract::Extracted;
 pub use infer::{MAX_ELEMENTS, MAX_NESTING, MAX_RANK, check_size, infer_shapes};
+pub use interpret::{Executed, Interpreter, evaluate, interpret, widen};
 pub use ir::{Computation, Inst, Instruction, Module, Origin, Value};
 pub use op::*;
+pub use tracer::{
+    GeneralConvolution, GeneralIndexing, Operand, Tensor, Traced, Tracer, broadcast_dims, identity,
+};
 pub use users::Users;

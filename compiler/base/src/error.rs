@@ -7,13 +7,15 @@ use std::fmt;
 pub struct Error {
     message: String,
     help: Option<String>,
+    /// Whether the message starts with a line and a column.
+    has_line: bool,
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), help: None }
+        Self { message: message.to_string(), help: None, has_line: false }
     }
 
     /// Adds the remedy.
@@ -23,7 +25,24 @@ impl Error {
 
     /// Puts the place (a file, a node, a pass) in front of the message.
     pub fn at(self, place: impl fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self { message: format!("{place}: {}", self.message), has_line: false, ..self }
+    }
+
+    /// Names the file, as `file:3:7: message` if the error has a line and a column.
+    pub fn in_file(self, file: impl fmt::Display) -> Self {
+        match self.has_line {
+            true => Self { message: format!("{file}:{}", self.message), has_line: false, ..self },
+            false => self.at(file),
+        }
+    }
+
+    /// Adds a line and a column with an excerpt of the text there, unless the error has them.
+    pub(crate) fn on_line(self, line: usize, column: usize, excerpt: impl fmt::Display) -> Self {
+        if self.has_line {
+            return self;
+        }
+        let message = format!("{line}:{column}: {}\n{excerpt}", self.message);
+        Self { message, has_line: true, ..self }
     }
 
     /// Adds the candidates that look like a mistyped `name` as the remedy, if any do.

@@ -2,6 +2,7 @@
 
 mod element;
 mod error;
+mod lexer;
 mod literal;
 mod names;
 mod number;
@@ -10,9 +11,11 @@ mod scalar;
 mod shape;
 mod signature;
 mod target;
+mod text;
 
 pub use element::ElementType;
 pub use error::{Context, Error, Result, nearest_names};
+pub use lexer::{Lexer, Position, Quoted};
 pub use literal::{Element, Literal};
 pub use number::Number;
 pub use pass::{Ir, Observer, Pass, Pipeline, Step, Unobserved};
@@ -20,3 +23,4 @@ pub use scalar::{BinaryOp, Comparison, UnaryOp};
 pub use shape::{Shape, row_major_strides};
 pub use signature::{Port, Role, Signature};
 pub use target::Target;
+pub use text::ElementText;

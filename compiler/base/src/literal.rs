@@ -162,6 +162,9 @@ impl Hash for Literal {
 
 impl fmt::Debug for Literal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {:02x?}", self.shape, &self.bytes()[..self.bytes().len().min(64)])
+        match self.shape.count() {
+            ..=256 => write!(f, "{} {self}", self.shape),
+            _ => write!(f, "{} {{...}}", self.shape),
+        }
     }
 }

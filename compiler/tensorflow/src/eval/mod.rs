@@ -1,0 +1,150 @@
+//! Runs a graph on symbolic values. Functions are inlined as they are called, and a branch whose
+//! condition is known at compile time is the only one that is looked at.
+
+mod branches;
+mod dataflow;
+mod loops;
+mod resources;
+
+pub(crate) use loops::LoopParts;
+pub(crate) use resources::ResourceId;
+
+use crate::attr::Attrs;
+use crate::graph::Graph;
+use crate::import::CustomOp;
+use crate::item::Item;
+use crate::node::Node;
+use crate::ops;
+use crate::plan::Plan;
+use crate::survey::Library;
+use firnc_base::{Context, Error, Result, bail, ensure, error};
+use firnc_hlo::{CustomCall, CustomCallApi, MAX_NESTING, Op, Tensor, Tracer};
+use firnc_proto::{GraphDef, NodeDef, TensorProto};
+use resources::Resources;
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+/// The most nodes and instructions in all, counting each call and each unrolled iteration.
+const MAX_WORK: usize = 2_000_000;
+
+pub(crate) struct Importer<'a> {
+    pub(crate) tracer: &'a Tracer,
+    pub(crate) library: Library<'a>,
+    custom_ops: &'a [CustomOp],
+    plans: RefCell<FxHashMap<&'a str, Rc<Plan<'a>>>>,
+    /// So that weights are decoded once, however often their node runs.
+    pub(crate) constants: RefCell<FxHashMap<*const TensorProto, Tensor<'a>>>,
+    resources: RefCell<Resources<'a>>,
+    call_depth: Cell<usize>,
+    nodes_run: Cell<usize>,
+    met_unsupported_op: Cell<bool>,
+}
+
+/// The call that a function's body runs in.
+#[derive(Default)]
+pub(crate) struct Scope<'a> {
+    /// What goes before the nodes' names.
+    prefix: String,
+    attrs: Option<Rc<Attrs<'a>>>,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn of_call(node: &Node, attrs: Attrs<'a>) -> Self {
+        Self { prefix: format!("{}/", node.path), attrs: Some(attrs.into()) }
+    }
+}
+
+impl<'a> Importer<'a> {
+    pub(crate) fn new(tracer: &'a Tracer, graph: &'a GraphDef, custom_ops: &'a [CustomOp]) -> Self {
+        Self {
+            tracer,
+            library: Library::new(graph),
+            custom_ops,
+            plans: RefCell::default(),
+            constants: RefCell::default(),
+            resources: RefCell::default(),
+            call_depth: Cell::default(),
+            nodes_run: Cell::default(),
+            met_unsupported_op: Cell::default(),
+        }
+    }
+
+    pub(crate) fn call(
+        &'a self,
+        name: &'a str,
+        arguments: Vec<Item<'a>>,
+        scope: &Scope<'a>,
+    ) -> Result<Vec<Item<'a>>> {
+        let function = self.library.function(name)?;
+        let expected = function.signature.as_ref().map_or(0, |signature| signature.input_arg.len());
+        let given = arguments.len();
+        ensure!(given == expected, "function `{name}` takes {expected} arguments, not {given}");
+        let depth = self.call_depth.get();
+        if depth == MAX_NESTING {
+            let error = error!("calls of `{name}` nest more than {MAX_NESTING} deep");
+            return Err(error.help("functions are inlined, so write a recursive one as a loop"));
+        }
+        if !self.plans.borrow().contains_key(name) {
+            let plan = Graph::of_function(function).and_then(Plan::new);
+            self.plans.borrow_mut().insert(name, plan.at(|| format!("function `{name}`"))?.into());
+        }
+        let plan = Rc::clone(&self.plans.borrow()[name]);
+        self.call_depth.set(depth + 1);
+        let results = self.run(&plan, arguments, scope);
+        self.call_depth.set(depth);
+        results
+    }
+
+    fn custom_op(&self, def: &NodeDef, path: &str) -> Option<&'a CustomOp> {
+        let named = |name: &str| self.custom_ops.iter().find(|custom| custom.name == name);
+        named(path).or_else(|| named(&def.name)).or_else(|| named(&def.op))
+    }
+
+    /// Gives a node's outputs.
+    fn translate(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
+        self.nodes_run.set(self.nodes_run.get() + 1);
+        if self.nodes_run.get() + self.tracer.recorded() > MAX_WORK {
+            bail!("with its calls inlined, the graph is past the limit of {MAX_WORK} operations");
+        }
+        let outer = self.tracer.set_origin(Some(node.path.as_ref().into()));
+        let outputs = self.dispatch(node);
+        self.tracer.set_origin(outer);
+        self.tracer.check().and(outputs)
+    }
+
+    fn dispatch(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
+        if let Some(CustomOp { name, results }) = self.custom_op(node.def, &node.path) {
+            let call = CustomCall {
+                target: name.clone(),
+                api: CustomCallApi::Original,
+                opaque: Vec::new(),
+                has_side_effect: false,
+                results: results.clone(),
+            };
+            let results = self.tracer.push(Op::CustomCall(call.into()), &node.all_inputs()?)?;
+            Ok(results.into_iter().map(Item::Tensor).collect())
+        } else if let Some(translate) = ops::find(node.op()) {
+            translate(node)
+        } else if self.library.get(node.op()).is_some() {
+            self.call(node.op(), node.items.clone(), &Scope::of_call(node, node.attrs.clone()))
+        } else {
+            self.met_unsupported_op.set(true);
+            bail!("the op is not supported")
+        }
+    }
+
+    /// If an op that is not supported has been met, an error that lists all of them.
+    pub(crate) fn unsupported_ops(&self, plan: &Plan<'a>) -> Option<Error> {
+        self.met_unsupported_op.get().then(|| {
+            let nodes = plan.graph.nodes.iter().map(|vertex| vertex.def).collect();
+            let uses = self.library.op_uses(nodes, |node| {
+                !ops::is_supported(&node.op) && self.custom_op(node, &node.name).is_none()
+            });
+            error!("the graph needs ops that are not supported:{uses}").help(
+                "feed a tensor after them, fetch one before them, or supply them with \
+                 `--custom_kernel`; `firnc ops` lists what is supported",
+            )
+        })
+    }
+}

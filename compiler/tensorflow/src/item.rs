@@ -1,0 +1,132 @@
+//! What flows along a graph's edges.
+//!
+//! HLO's control flow carries only arrays, so an item can be taken apart into its *leaves*, and put
+//! together again around others.
+
+use crate::eval::ResourceId;
+use crate::list::List;
+use firnc_base::{Error, Result, bail, ensure};
+use firnc_hlo::Tensor;
+use std::rc::Rc;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Item<'a> {
+    Tensor(Tensor<'a>),
+    List(List<'a>),
+    /// The handle of a variable, a `TensorArray` or a stack.
+    Resource(ResourceId),
+    /// Something that may be passed around but not used, such as a string, with the reason.
+    Unavailable(Rc<Error>),
+    /// The output of a node in a branch that is not taken.
+    Dead,
+}
+
+impl<'a> From<Tensor<'a>> for Item<'a> {
+    fn from(tensor: Tensor<'a>) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl<'a> From<List<'a>> for Item<'a> {
+    fn from(list: List<'a>) -> Self {
+        Self::List(list)
+    }
+}
+
+impl From<Error> for Item<'_> {
+    fn from(reason: Error) -> Self {
+        Self::Unavailable(reason.into())
+    }
+}
+
+impl<'a> Item<'a> {
+    fn mismatch<T>(&self, expected: &str) -> Result<T> {
+        match self {
+            Self::Tensor(tensor) => bail!("expected {expected}, not {}", tensor.shape()),
+            Self::List(_) => bail!("expected {expected}, not a list of tensors"),
+            Self::Resource(_) => bail!("expected {expected}, not the handle of a resource"),
+            Self::Unavailable(reason) => Err(Error::clone(reason)),
+            Self::Dead => bail!("it is in a branch that is never taken"),
+        }
+    }
+
+    pub(crate) fn tensor(&self) -> Result<Tensor<'a>> {
+        match self {
+            Self::Tensor(tensor) => tensor.checked(),
+            _ => self.mismatch("a tensor"),
+        }
+    }
+
+    pub(crate) fn list(&self) -> Result<List<'a>> {
+        match self {
+            Self::List(list) => Ok(list.clone()),
+            _ => self.mismatch("a list of tensors"),
+        }
+    }
+
+    pub(crate) fn resource(&self) -> Result<ResourceId> {
+        match self {
+            Self::Resource(id) => Ok(*id),
+            _ => self.mismatch("the handle of a resource"),
+        }
+    }
+
+    /// The same item with each leaf replaced, in a fixed order.
+    pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
+        match self {
+            Self::Tensor(tensor) => Self::Tensor(map(*tensor)),
+            Self::List(list) => Self::List(list.map_leaves(map)),
+            _ => self.clone(),
+        }
+    }
+
+    pub(crate) fn leaves(&self) -> Vec<Tensor<'a>> {
+        let mut leaves = Vec::new();
+        self.map_leaves(|leaf| {
+            leaves.push(leaf);
+            leaf
+        });
+        leaves
+    }
+
+    /// This item in a form that `other` can take too, so that `a.conform(b)` and `b.conform(a)`
+    /// have leaves of the same shapes.
+    pub(crate) fn conform(&self, other: &Self) -> Result<Self> {
+        match (self, other) {
+            _ if self == other => Ok(self.clone()),
+            (Self::Unavailable(_), _) | (_, Self::Dead) => Ok(self.clone()),
+            (_, Self::Unavailable(_)) => Ok(other.clone()),
+            // Any value will do, and a constant can then stay one.
+            (Self::Dead, _) => {
+                Ok(other
+                    .map_leaves(|leaf| if leaf.is_constant() { leaf } else { leaf.zeros_like() }))
+            }
+            (Self::Tensor(own), Self::Tensor(other)) => {
+                let (own, other) = (own.shape(), other.shape());
+                ensure!(
+                    own == other,
+                    "a value can be both {own} and {other}, but shapes are fixed"
+                );
+                Ok(self.clone())
+            }
+            (Self::List(own), Self::List(other)) => own.conform(other).map(Self::List),
+            (Self::Resource(_), Self::Resource(_)) => {
+                bail!("which resource a handle refers to is not known until the model runs")
+            }
+            _ => bail!("a value can be of two different kinds"),
+        }
+    }
+}
+
+/// Whether two tensors of one shape are known to be equal. Scalars are worth folding to find out,
+/// since they count the elements of lists.
+pub(crate) fn are_same(a: Tensor, b: Tensor) -> bool {
+    let are_foldable = a.rank() == 0 && a.is_constant() && b.is_constant();
+    a == b || (are_foldable && a.literal().is_ok_and(|a| Ok(a) == b.literal()))
+}
+
+/// The value of a tensor with one element, if it is known at compile time.
+pub(crate) fn known_int(tensor: Tensor) -> Option<i64> {
+    let literal = (tensor.count() == 1).then(|| tensor.literal().ok())??;
+    Some(literal.number(0).to_i64())
+}

@@ -1,0 +1,233 @@
+//! A list of tensors: what a `TensorList` is, and what a `TensorArray` or a stack holds.
+//!
+//! While every index is known at compile time the elements stay apart, so the list can grow and
+//! its elements can differ in shape. An index known only at run time needs them in one array.
+
+use crate::item::known_int;
+use crate::types::PartialDims;
+use firnc_base::ElementType::{self, S32};
+use firnc_base::{Result, Shape, bail, ensure, error};
+use firnc_hlo::{Tensor, Tracer};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// The longest list whose elements can be handled one by one.
+const MAX_SEPARATE: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct List<'a> {
+    element: ElementType,
+    /// What the graph has said of the elements' dimensions.
+    declared: PartialDims,
+    /// An `s32[]`.
+    pub(crate) length: Tensor<'a>,
+    /// How many elements there is room for.
+    capacity: usize,
+    /// Whether a write past the capacity makes room.
+    pub(crate) grows: bool,
+    contents: Contents<'a>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Contents<'a> {
+    /// The elements that were written. The rest are zeros.
+    Separate(Rc<BTreeMap<usize, Tensor<'a>>>),
+    /// Its first dimension is the capacity.
+    Stacked(Tensor<'a>),
+}
+
+impl<'a> List<'a> {
+    /// A list of `length` elements that have not been written.
+    pub(crate) fn new(tracer: &'a Tracer, element: ElementType, length: usize) -> Self {
+        let (declared, contents) = (PartialDims::default(), Contents::Separate(Rc::default()));
+        let (capacity, length) = (length, tracer.scalar(S32, length));
+        Self { element, declared, length, capacity, grows: false, contents }
+    }
+
+    /// An empty list to push onto, with no limit if `capacity` gives none.
+    pub(crate) fn empty(tracer: &'a Tracer, element: ElementType, capacity: Option<usize>) -> Self {
+        let empty = Self::new(tracer, element, 0);
+        Self { capacity: capacity.unwrap_or(0), grows: capacity.is_none(), ..empty }
+    }
+
+    pub(crate) fn of_rows(rows: Tensor<'a>) -> Self {
+        let list = Self::new(rows.tracer(), rows.element(), rows.dim(0));
+        Self { contents: Contents::Stacked(rows), ..list }
+    }
+
+    /// A list like this one in which nothing has been written.
+    pub(crate) fn cleared(&self) -> Self {
+        Self { declared: self.dims(), contents: Contents::Separate(Rc::default()), ..self.clone() }
+    }
+
+    /// Adds to what is known of the elements' dimensions.
+    pub(crate) fn declaring(self, dims: &PartialDims) -> Self {
+        Self { declared: self.declared.or(dims), ..self }
+    }
+
+    pub(crate) fn is_unwritten(&self) -> bool {
+        matches!(&self.contents, Contents::Separate(elements) if elements.is_empty())
+    }
+
+    /// The dimensions of the first element written, or else those that were declared.
+    pub(crate) fn dims(&self) -> PartialDims {
+        let written = match &self.contents {
+            Contents::Separate(elements) => elements.values().next().map(|first| first.dims()),
+            Contents::Stacked(rows) => Some(rows.dims().into_iter().skip(1).collect()),
+        };
+        written.map_or(self.declared.clone(), |dims| PartialDims::exactly(&dims))
+    }
+
+    fn zero_element(&self) -> Result<Tensor<'a>> {
+        let dims = self.declared.known().or(self.dims().known()).ok_or_else(|| {
+            error!("a list is read before it is written, and its elements are {}", self.declared)
+                .help("give it an `element_shape` with every size")
+        })?;
+        self.length.tracer().zeros(&Shape::new(self.element, dims)).checked()
+    }
+
+    pub(crate) fn known_length(&self) -> Result<usize> {
+        let length = known_int(self.length).and_then(|length| usize::try_from(length).ok());
+        length.ok_or_else(|| error!("the list's length is not known until the model runs"))
+    }
+
+    /// The first `count` elements as the rows of one array.
+    pub(crate) fn rows(&self, count: usize) -> Result<Tensor<'a>> {
+        let elements = match &self.contents {
+            Contents::Stacked(rows) => return rows.slice_in(0, 0..count).checked(),
+            Contents::Separate(elements) => elements,
+        };
+        let gap = |size| -> Result<_> {
+            let zero = self.zero_element()?;
+            Ok(zero.broadcast_to(&[&[size], &zero.dims()[..]].concat()))
+        };
+        let (mut parts, mut next) = (Vec::new(), 0);
+        for (&position, element) in elements.range(..count) {
+            parts.extend((position > next).then(|| gap(position - next)).transpose()?);
+            parts.push(element.expand_dims(&[0]));
+            next = position + 1;
+        }
+        parts.extend((count > next || count == 0).then(|| gap(count - next)).transpose()?);
+        self.length.tracer().concatenate(&parts, 0).checked()
+    }
+
+    /// All that there is room for, as the rows of one array.
+    pub(crate) fn all_rows(&self) -> Result<Tensor<'a>> {
+        self.rows(self.capacity)
+    }
+
+    pub(crate) fn elements(&self) -> Result<Vec<Tensor<'a>>> {
+        let length = self.known_length()?;
+        ensure!(length <= MAX_SEPARATE, "the list is past the limit of {MAX_SEPARATE} elements");
+        (0..length).map(|position| self.at(position)).collect()
+    }
+
+    /// The position that an index stands for, if it is known at compile time.
+    fn position(&self, index: Tensor, may_grow: bool) -> Result<Option<usize>> {
+        let is_index = index.count() == 1 && index.element() == S32;
+        ensure!(is_index, "an index into a list is an s32[], not {}", index.shape());
+        let Some(index) = known_int(index) else { return Ok(None) };
+        match usize::try_from(index) {
+            Ok(position) if position < self.capacity || may_grow => Ok(Some(position)),
+            _ => bail!("index {index} is outside a list with room for {}", self.capacity),
+        }
+    }
+
+    fn at(&self, position: usize) -> Result<Tensor<'a>> {
+        match &self.contents {
+            Contents::Separate(elements) => {
+                elements.get(&position).map_or_else(|| self.zero_element(), |&element| Ok(element))
+            }
+            Contents::Stacked(rows) => Ok(rows.index(0, position)),
+        }
+    }
+
+    pub(crate) fn get(&self, index: Tensor<'a>) -> Result<Tensor<'a>> {
+        match self.position(index, false)? {
+            Some(position) => self.at(position),
+            None if self.capacity == 0 => self.zero_element(),
+            None => Ok(self.all_rows()?.dynamic_slice_in(0, index.reshape(&[]), 1).squeeze(&[0])),
+        }
+    }
+
+    pub(crate) fn set(mut self, index: Tensor<'a>, value: Tensor<'a>) -> Result<Self> {
+        let (element, dims) = (self.element, &self.declared);
+        let fits = value.element() == element && dims.admits(&value.dims());
+        ensure!(fits, "{} cannot go into a list of {element}{dims}", value.shape());
+        let position = self.position(index, self.grows)?;
+        let index = index.reshape(&[]);
+        if self.grows {
+            let position = position.ok_or_else(|| {
+                error!("a list with no limit on its size grows in a way known only at run time")
+                    .help("give it a size, or give the loop `maximum_iterations`")
+            })?;
+            self.length = self.length.max(position + 1);
+            self.reserve(position + 1);
+        }
+        match (position, &mut self.contents) {
+            (Some(position), Contents::Separate(elements)) => {
+                Rc::make_mut(elements).insert(position, value);
+                Ok(self)
+            }
+            _ => {
+                let dims = PartialDims::exactly(&value.dims());
+                let rows = self.clone().declaring(&dims).all_rows()?;
+                let row = value.expand_dims(&[0]);
+                let (found, held) = (row.dims(), rows.dims());
+                ensure!(found[1..] == held[1..], "the list's elements differ in shape from {dims}");
+                let rows =
+                    if held[0] == 0 { rows } else { rows.dynamic_update_slice_in(0, row, index) };
+                Ok(self.with_rows(rows))
+            }
+        }
+    }
+
+    /// The same list with other contents, as many as there is room for.
+    pub(crate) fn with_rows(self, rows: Tensor<'a>) -> Self {
+        Self { contents: Contents::Stacked(rows), ..self }
+    }
+
+    pub(crate) fn push(self, value: Tensor<'a>) -> Result<Self> {
+        let end = self.length;
+        Ok(Self { length: end + 1, ..self.set(end, value)? })
+    }
+
+    pub(crate) fn pop(self) -> Result<(Self, Tensor<'a>)> {
+        let length = self.length - 1;
+        let last = self.get(length)?;
+        Ok((Self { length, ..self }, last))
+    }
+
+    fn reserve(&mut self, capacity: usize) {
+        let extra = capacity.saturating_sub(self.capacity);
+        self.capacity += extra;
+        if let Contents::Stacked(rows) = &mut self.contents {
+            *rows = rows.pad_in(0, 0, 0, extra as i64);
+        }
+    }
+
+    pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
+        let length = map(self.length);
+        let contents = match &self.contents {
+            Contents::Separate(elements) => Contents::Separate(Rc::new(
+                elements.iter().map(|(&position, &element)| (position, map(element))).collect(),
+            )),
+            Contents::Stacked(rows) => Contents::Stacked(map(*rows)),
+        };
+        Self { length, contents, ..self.clone() }
+    }
+
+    /// As [`Item::conform`](crate::item::Item::conform).
+    pub(crate) fn conform(&self, other: &Self) -> Result<Self> {
+        let mut list = Self { grows: self.grows || other.grows, ..self.clone() };
+        list.reserve(other.capacity);
+        if self.is_unwritten() && other.is_unwritten() {
+            return Ok(list);
+        }
+        let dims = if other.is_unwritten() { self.dims() } else { other.dims() };
+        let rows = list.clone().declaring(&dims).all_rows()?;
+        let fits = self.element == other.element && dims.admits(&rows.dims()[1..]);
+        ensure!(fits, "a list's elements can be both {} and {dims}", self.dims());
+        Ok(list.with_rows(rows))
+    }
+}

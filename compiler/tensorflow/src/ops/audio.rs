@@ -1,0 +1,5 @@
+//! Spectrograms and cepstra.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

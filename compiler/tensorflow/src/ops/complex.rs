@@ -1,0 +1,5 @@
+//! Complex numbers.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

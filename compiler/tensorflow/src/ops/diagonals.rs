@@ -1,0 +1,5 @@
+//! Diagonals and bands.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

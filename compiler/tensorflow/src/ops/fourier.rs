@@ -1,0 +1,5 @@
+//! Fourier transforms.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

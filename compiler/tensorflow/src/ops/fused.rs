@@ -1,0 +1,5 @@
+//! Fused ops that graph optimisers write.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,5 @@
+//! Gathers.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

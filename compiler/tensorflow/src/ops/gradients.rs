@@ -1,0 +1,5 @@
+//! Gradients.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

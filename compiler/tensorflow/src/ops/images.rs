@@ -1,0 +1,5 @@
+//! Resizing and colour.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

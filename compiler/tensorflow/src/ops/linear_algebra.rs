@@ -1,0 +1,5 @@
+//! Factorisations and solvers.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,5 @@
+//! Optimiser updates.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

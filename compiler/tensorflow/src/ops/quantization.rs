@@ -1,0 +1,5 @@
+//! Quantisation.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,5 @@
+//! Whole cells of recurrent networks.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

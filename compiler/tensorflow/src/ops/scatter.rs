@@ -1,0 +1,5 @@
+//! Scatters and segments.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,5 @@
+//! Sorting and searching.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,5 @@
+//! Special functions.
+
+use super::prelude::*;
+
+pub(super) const OPS: Table = ops! {};

@@ -1,0 +1,189 @@
+//! Elementwise functions of one tensor.
+
+use super::prelude::*;
+use std::f64::consts::{FRAC_PI_2, LN_2};
+
+pub(super) const OPS: Table = ops! {
+    "Abs" => |node| map(node, Tensor::abs),
+    "Acos" => |node| formula(node, acos),
+    "Acosh" => |node| formula(node, acosh),
+    "Asin" => |node| formula(node, asin),
+    "Asinh" => |node| formula(node, asinh),
+    "Atan" => |node| formula(node, atan),
+    "Atanh" => |node| formula(node, atanh),
+    "Bitcast" => |node| Ok(node.input(0)?.bitcast(node.attr("type")?)),
+    "Cast" => cast,
+    "Ceil" => |node| map(node, Tensor::ceil),
+    "Cos" => |node| map(node, Tensor::cos),
+    "Cosh" => |node| formula(node, cosh),
+    "Erf" => |node| map(node, Tensor::erf),
+    "Erfc" => |node| formula(node, erfc),
+    "Exp" => |node| map(node, Tensor::exp),
+    "Expm1" => |node| map(node, Tensor::expm1),
+    "Floor" => |node| map(node, Tensor::floor),
+    "Inv" | "Reciprocal" => |node| map(node, |x| 1 / x),
+    "Invert" | "LogicalNot" => |node| map(node, |x| !x),
+    "IsFinite" => |node| map(node, Tensor::is_finite),
+    "IsInf" => |node| map(node, Tensor::is_inf),
+    "IsNan" => |node| map(node, Tensor::is_nan),
+    "Log" => |node| map(node, Tensor::log),
+    "Log1p" => |node| map(node, Tensor::log1p),
+    "Neg" => |node| map(node, |x| -x),
+    "PopulationCount" => |node| map(node, |x| x.population_count().convert(U8)),
+    "Rint" | "Round" => |node| map(node, Tensor::round_even),
+    "Rsqrt" => |node| map(node, Tensor::rsqrt),
+    "Sign" => |node| map(node, Tensor::sign),
+    "Sin" => |node| map(node, Tensor::sin),
+    "Sinh" => |node| formula(node, sinh),
+    "Sqrt" => |node| map(node, Tensor::sqrt),
+    "Square" => |node| map(node, Tensor::square),
+    "Tan" => |node| map(node, Tensor::tan),
+};
+
+/// From here on, `x² ± 1` is `x²` even in `f64`.
+const LARGE: f64 = 1e8;
+
+pub(super) fn map<'a>(
+    node: &Node<'a>,
+    function: impl FnOnce(Tensor<'a>) -> Tensor<'a>,
+) -> Result<Tensor<'a>> {
+    node.input(0).map(function)
+}
+
+/// As [`map`], for a function that takes several steps.
+pub(super) fn formula<'a>(
+    node: &Node<'a>,
+    function: impl FnOnce(Tensor<'a>) -> Tensor<'a>,
+) -> Result<Tensor<'a>> {
+    map(node, |x| widened(x, function))
+}
+
+fn cast<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+    let (x, to) = (node.input(0)?, node.attr::<ElementType>("DstT")?);
+    let x = if to.is_complex() { x } else { x.real() };
+    let from = x.element();
+    let narrows =
+        from.real().is_float() && to.real().is_float() && to.real().bytes() < from.real().bytes();
+    if !(narrows && node.attr_or("Truncate", false)?) {
+        return Ok(x.convert(to));
+    }
+    let truncate = |x: Tensor<'a>| {
+        let lost_bits = (to.real().epsilon() / from.real().epsilon()).log2() as u32;
+        let kept = x.bitcast(from.signed()) & (-1i64 << lost_bits);
+        x.is_nan().select(x, kept.bitcast(from.real()))
+    };
+    Ok(if from.is_complex() { truncate(x.real()).complex(truncate(x.imag())) } else { truncate(x) }
+        .convert(to))
+}
+
+/// `-i f(iz)`, which turns a hyperbolic function's inverse into the circular one's.
+fn rotated<'a>(z: Tensor<'a>, function: fn(Tensor<'a>) -> Tensor<'a>) -> Tensor<'a> {
+    let w = function((-z.imag()).complex(z.real()));
+    w.imag().complex(-w.real())
+}
+
+fn asin(x: Tensor) -> Tensor {
+    if x.element().is_complex() { rotated(x, asinh) } else { x.atan2(((1 - x) * (1 + x)).sqrt()) }
+}
+
+fn acos(x: Tensor) -> Tensor {
+    if x.element().is_complex() { FRAC_PI_2 - asin(x) } else { ((1 - x) * (1 + x)).sqrt().atan2(x) }
+}
+
+fn atan(x: Tensor) -> Tensor {
+    if x.element().is_complex() { rotated(x, atanh) } else { x.atan2(1) }
+}
+
+/// An odd function, from its values where the real part is not negative.
+fn odd<'a>(x: Tensor<'a>, function: impl FnOnce(Tensor<'a>) -> Tensor<'a>) -> Tensor<'a> {
+    let is_negative = x.real().less(0);
+    let y = function(is_negative.select(-x, x));
+    is_negative.select(-y, y)
+}
+
+fn asinh(x: Tensor) -> Tensor {
+    odd(x, |x| {
+        let moderate = (x + x.square() / (1 + (1 + x.square()).sqrt())).log1p();
+        x.abs().greater(LARGE).select(x.log() + LN_2, moderate)
+    })
+}
+
+fn acosh(x: Tensor) -> Tensor {
+    let moderate = (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p();
+    x.abs().greater(LARGE).select(x.log() + LN_2, moderate)
+}
+
+fn atanh(x: Tensor) -> Tensor {
+    (x.log1p() - (-x).log1p()) * 0.5
+}
+
+/// `eˣ / 2`, which is finite for a little longer than `eˣ`.
+fn half_exp(x: Tensor) -> Tensor {
+    let root = (x * 0.5).exp();
+    root * 0.5 * root
+}
+
+fn cosh(x: Tensor) -> Tensor {
+    half_exp(x) + half_exp(-x)
+}
+
+fn sinh(x: Tensor) -> Tensor {
+    let near_zero = (x.expm1() - (-x).expm1()) * 0.5;
+    x.abs().less(1).select(near_zero, half_exp(x) - half_exp(-x))
+}
+
+/// Chebyshev fits to `exp(z²) erfc(z) / t` in `2t - 1`, where `t = 2 / (2 + z)`, for all `z ≥ 0`.
+/// The highest power comes first, and the errors are 5.14e-9 and 7.18e-18.
+const ERFC_F32: &[f64] = &[
+    -1.97733429e-06,
+    4.20878746e-05,
+    -3.11484371e-05,
+    -0.000299199669,
+    0.000425197107,
+    0.00152899732,
+    -0.00324104592,
+    -0.0107515693,
+    0.018221237,
+    0.139735726,
+    0.343580341,
+    0.510791357,
+];
+const ERFC_F64: &[f64] = &[
+    1.2565872268596197e-09,
+    -1.0739706490607777e-09,
+    -1.0077813696987433e-08,
+    1.330982841170542e-08,
+    2.999579690914985e-08,
+    -6.991599125811103e-08,
+    -3.2879636227603558e-09,
+    1.7908279015125607e-07,
+    -2.838403336958219e-07,
+    -1.4173148256804559e-08,
+    9.99681059790912e-07,
+    -1.8147502308396873e-06,
+    -5.622017389294364e-07,
+    8.05774418734809e-06,
+    -1.0848266170054718e-05,
+    -1.707374027362626e-05,
+    7.223539810023321e-05,
+    -1.7185840159673632e-05,
+    -0.000331536754536941,
+    0.00041864804431780765,
+    0.001545306029656217,
+    -0.003239592534655014,
+    -0.010755330944743211,
+    0.018221115753461418,
+    0.13973604627802735,
+    0.3435803422069051,
+    0.5107913526210115,
+];
+
+/// It keeps its relative accuracy in the tail, where `1 - erf(x)` has none.
+pub(super) fn erfc(x: Tensor) -> Tensor {
+    let coefficients = if x.element() == F64 { ERFC_F64 } else { ERFC_F32 };
+    let t = 2 / (2 + x.abs());
+    let u = 2 * t - 1;
+    let fit = coefficients[1..].iter().fold(x.scalar_like(coefficients[0]), |sum, &c| sum * u + c);
+    let tail = (-x.square()).exp() * t * fit;
+    x.less(0).select(2 - tail, tail)
+}

@@ -3,6 +3,9 @@
 
 use std::ffi::c_void;
 
+/// Everything below, as C99 that is also C++. It needs `<stddef.h>` and `<stdint.h>`.
+pub const C_DECLARATIONS: &str = include_str!(concat!(env!("OUT_DIR"), "/abi.h"));
+
 /// The alignment that scratch memory must have, in bytes.
 pub const SCRATCH_ALIGNMENT: usize = 64;
 

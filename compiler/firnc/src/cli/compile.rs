@@ -1,0 +1,253 @@
+//! `firnc compile`, which is also what firnc does with no subcommand.
+
+use super::Extension;
+use super::setup::CompilerFlags;
+use crate::compiler::{DEFAULT_ENTRY, Plan};
+use crate::emit::{self, check_entry_point, library, python};
+use crate::files::{Outputs, print};
+use crate::model::{Program, read_config};
+use crate::text::{Detail, Text};
+use crate::{ClassName, Compiled, Compiler, ImportOptions};
+use firnc_base::{Result, ensure, error};
+use firnc_llvm::{Machine, Stage, Weights};
+use std::path::{Path, PathBuf};
+
+/// Compile a model into an object file and a header
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+pub(super) struct Compile {
+    /// The same as --graph
+    #[arg(conflicts_with = "graph")]
+    model: Option<PathBuf>,
+    /// A GraphDef (text if it ends in .pbtxt), a SavedModel folder, HLO (.hlo, .txt) or .loops
+    #[arg(long, visible_alias = "dir", value_name = "MODEL")]
+    graph: Option<PathBuf>,
+    /// The class to generate, such as myns::Model
+    #[arg(long, value_name = "CLASS")]
+    cpp_class: Option<ClassName>,
+    /// The name of the C function [default: one made from the class]
+    #[arg(long, value_name = "NAME", value_parser = check_entry_point)]
+    entry_point: Option<String>,
+    /// Print the nodes that the config fetches, and compile nothing
+    #[arg(long, requires = "config")]
+    dump_fetch_nodes: bool,
+    #[command(flatten)]
+    import: ImportOptions,
+    #[command(flatten)]
+    out: Destinations,
+    #[command(flatten)]
+    flags: CompilerFlags,
+    #[command(flatten)]
+    inherited: Inherited,
+}
+
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case", next_help_heading = "Outputs")]
+struct Destinations {
+    /// The object, with code and weights [default: out_model.o]
+    #[arg(long, value_name = "FILE")]
+    out_function_object: Option<PathBuf>,
+    /// The header, for C and C++ [default: out.h]
+    #[arg(long, value_name = "FILE")]
+    out_header: Option<PathBuf>,
+    /// Makes the defaults PREFIX.o and PREFIX.h
+    #[arg(long, value_name = "PREFIX")]
+    output_prefix: Option<PathBuf>,
+    /// The whole program as optimised LLVM IR. This flag and the next five turn the defaults off
+    #[arg(long, value_name = "FILE")]
+    out_llvm_ir: Option<PathBuf>,
+    /// The whole program as LLVM IR that names no CPU or system
+    #[arg(long, value_name = "FILE")]
+    out_portable_ir: Option<PathBuf>,
+    /// The whole program as assembly
+    #[arg(long, value_name = "FILE")]
+    out_assembly: Option<PathBuf>,
+    /// A shared library, linked by $CC
+    #[arg(long, value_name = "FILE")]
+    out_shared_library: Option<PathBuf>,
+    /// A static library, made by $AR
+    #[arg(long, value_name = "FILE")]
+    out_static_library: Option<PathBuf>,
+    /// A Python module that calls the shared library on NumPy arrays
+    #[arg(long, value_name = "FILE")]
+    out_python: Option<PathBuf>,
+    /// An empty object, for build files that were written for tfcompile
+    #[arg(long, value_name = "FILE")]
+    out_metadata_object: Option<PathBuf>,
+    /// An empty object, likewise
+    #[arg(long, value_name = "FILE")]
+    out_constant_buffers_object: Option<PathBuf>,
+    /// The imported HLO as text, without its weights
+    #[arg(long, value_name = "FILE")]
+    out_session_module: Option<PathBuf>,
+}
+
+/// The flags of tfcompile and saved_model_cli that are only accepted, or only refused.
+#[derive(clap::Args)]
+#[command(rename_all = "snake_case")]
+struct Inherited {
+    #[arg(long, hide = true)]
+    gen_name_to_index: bool,
+    #[arg(long, hide = true)]
+    gen_program_shape: bool,
+    #[arg(long, hide = true)]
+    debug_info: Option<String>,
+    #[arg(long, hide = true)]
+    debug_info_path_begin_marker: Option<String>,
+    #[arg(long, hide = true)]
+    mlir_components: Option<String>,
+    #[arg(long, hide = true)]
+    multithreading: Option<String>,
+    #[arg(long, hide = true)]
+    sanitize_abilists_dataflow: Option<String>,
+    #[arg(long, hide = true)]
+    experimental_quantize: bool,
+    #[arg(long, hide = true)]
+    sanitize_dataflow: bool,
+    #[arg(long, hide = true)]
+    use_xla_nanort_runtime: bool,
+}
+
+impl Inherited {
+    fn check(&self) -> Result<()> {
+        for (asked, name, reason) in [
+            (
+                self.experimental_quantize,
+                "experimental_quantize",
+                "firnc computes in the graph's own types",
+            ),
+            (
+                self.sanitize_dataflow,
+                "sanitize_dataflow",
+                "build --out_llvm_ir with clang -fsanitize=dataflow instead",
+            ),
+            (
+                self.use_xla_nanort_runtime,
+                "use_xla_nanort_runtime",
+                "firnc's objects need no runtime",
+            ),
+        ] {
+            ensure!(!asked, "--{name} is not supported: {reason}");
+        }
+        Ok(())
+    }
+}
+
+impl Compile {
+    pub(super) fn run(mut self, extend: Extension) -> Result<()> {
+        self.inherited.check()?;
+        if let (true, Some(config)) = (self.dump_fetch_nodes, &self.import.config) {
+            return print(firnc_tensorflow::fetch_nodes(&read_config(config)?)?.join(","));
+        }
+        let missing = || error!("there is no model to compile").help("name one with --graph=FILE");
+        let path = self.graph.take().or(self.model.take()).ok_or_else(missing)?;
+        self.out.fill_in_defaults();
+        let entry = self.entry()?;
+        let compiler = self.flags.compiler("", extend)?;
+
+        let mut outputs =
+            Outputs::sparing([Some(&path), self.import.config.as_ref()].into_iter().flatten());
+        compiler.progress.show("reading the model");
+        let program = Program::load(&path, &self.import)?;
+        if let Some(path) = &self.out.out_session_module {
+            let Program::Hlo(model) = &program else {
+                return Err(error!("--out_session_module needs HLO, not loop IR"));
+            };
+            outputs.add_text(path, model.module.text(Detail::BRIEF))?;
+        }
+        let (mut job, plan) = program.plan(&compiler)?;
+        if let Some(path) = &self.out.out_portable_ir {
+            let program = portable(&compiler, &plan, &entry)?;
+            outputs.add_with(path, |out| {
+                program.write_ir(Stage::Unoptimized, Weights::Included, out)
+            })?;
+        }
+        let compiled = job.generate(plan, &entry)?;
+        compiler.progress.show("writing");
+        self.write(&compiled, &compiler.machine, &mut outputs)?;
+        outputs.commit()
+    }
+
+    fn entry(&self) -> Result<String> {
+        match (&self.entry_point, &self.cpp_class, &self.out.out_header) {
+            (Some(entry), ..) => Ok(entry.clone()),
+            (None, Some(class), _) => Ok(class.entry_point()),
+            (None, None, None) => Ok(DEFAULT_ENTRY.into()),
+            (None, None, Some(_)) => Err(error!("the header needs a name for the model").help(
+                "add --cpp_class=myns::Model, or --entry_point=NAME for a header that is only C",
+            )),
+        }
+    }
+
+    fn write(&self, compiled: &Compiled, machine: &Machine, outputs: &mut Outputs) -> Result<()> {
+        let (out, Compiled { interface, program, object, .. }) = (&self.out, compiled);
+        if let Some(path) = &out.out_header {
+            outputs
+                .add(path, emit::header(interface, self.cpp_class.as_ref(), &machine.target())?)?;
+        }
+        if let Some(path) = &out.out_function_object {
+            outputs.add(path, object)?;
+        }
+        for path in out.out_metadata_object.iter().chain(&out.out_constant_buffers_object) {
+            let empty = firnc_llvm::Program::new(machine, Vec::new(), Vec::new())?;
+            outputs.add(path, empty.object()?.bytes)?;
+        }
+        if let Some(path) = &out.out_llvm_ir {
+            outputs
+                .add_with(path, |out| program.write_ir(Stage::Optimized, Weights::Included, out))?;
+        }
+        if let Some(path) = &out.out_assembly {
+            outputs.add_with(path, |out| program.write_assembly(Weights::Included, out))?;
+        }
+        if let Some(path) = &out.out_shared_library {
+            outputs.add_with(path, |out| Ok(out.write_all(&library::shared(machine, object)?)?))?;
+        }
+        if let Some(path) = &out.out_static_library {
+            outputs
+                .add_with(path, |out| Ok(out.write_all(&library::archive(machine, object)?)?))?;
+        }
+        if let Some(path) = &out.out_python {
+            outputs.add(path, python::module(interface, &out.library_from(path)?))?;
+        }
+        Ok(())
+    }
+}
+
+impl Destinations {
+    fn fill_in_defaults(&mut self) {
+        let others = [
+            &self.out_llvm_ir,
+            &self.out_portable_ir,
+            &self.out_assembly,
+            &self.out_shared_library,
+            &self.out_static_library,
+            &self.out_python,
+        ];
+        let [object, header] = match &self.output_prefix {
+            Some(prefix) => ["o", "h"].map(|extension| prefix.with_added_extension(extension)),
+            None if others.iter().all(|other| other.is_none()) => {
+                ["out_model.o", "out.h"].map(PathBuf::from)
+            }
+            None => return,
+        };
+        self.out_function_object.get_or_insert(object);
+        self.out_header.get_or_insert(header);
+    }
+
+    /// The way from a Python module's folder to its library, so that the two can move together.
+    fn library_from(&self, module: &Path) -> Result<String> {
+        let library =
+            self.out_shared_library.clone().unwrap_or_else(|| module.with_extension("so"));
+        let (library, module) = (std::path::absolute(library)?, std::path::absolute(module)?);
+        let way = module.parent().and_then(|folder| pathdiff::diff_paths(&library, folder));
+        Ok(way.unwrap_or(library).to_string_lossy().into_owned())
+    }
+}
+
+/// The last version asks the least of a CPU, and the header allows for its scratch memory.
+fn portable(compiler: &Compiler, plan: &Plan, entry: &str) -> Result<firnc_llvm::Program> {
+    let versions = Vec::from_iter(plan.versions.last().cloned());
+    let plan =
+        Plan { counters: plan.counters.clone(), ..Plan::of(plan.signature.clone(), versions) };
+    Ok(compiler.side_job().on(&Machine::portable()).link(plan, entry)?.1)
+}

@@ -1,0 +1,320 @@
+//! The one way from a model to an object, which every subcommand takes all or part of.
+
+use crate::dump::{Dump, Report};
+use crate::passes::{self, IMPORT, LOWER, UserPass};
+use crate::progress::Progress;
+use crate::text::Text;
+use crate::{Executable, Interface, Model, XlaFlags, counters};
+use firnc_base::{Observer, Pipeline, Result, Signature, Step, Target, ensure, error};
+use firnc_hlo as hlo;
+use firnc_llvm::{Entry, Machine, Memory, Program};
+use firnc_loops as loops;
+use firnc_lower::{Kernel, Lowered, Options};
+use std::sync::Arc;
+
+/// The name of the entry point when the user names none and has no class.
+pub(crate) const DEFAULT_ENTRY: &str = "firnc_run_model";
+
+/// How to compile. One compiler serves any number of models.
+pub struct Compiler {
+    pub machine: Machine,
+    pub options: Options,
+    pub flags: XlaFlags,
+    pub(crate) progress: Progress,
+    hlo_passes: Vec<UserPass<hlo::Module>>,
+    loops_passes: Vec<UserPass<loops::Module>>,
+}
+
+/// A model as machine code.
+pub struct Compiled {
+    pub(crate) interface: Interface,
+    pub(crate) program: Program,
+    pub(crate) object: Vec<u8>,
+    pub(crate) report: Option<Report>,
+}
+
+impl Compiled {
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// The object file, with the code and the weights.
+    pub fn object(&self) -> &[u8] {
+        &self.object
+    }
+
+    pub(crate) fn load(self) -> Result<Executable> {
+        drop(self.program);
+        Executable::from_object(&self.object)
+    }
+}
+
+impl Compiler {
+    pub fn new(machine: Machine) -> Self {
+        Self {
+            machine,
+            options: Options::default(),
+            flags: XlaFlags::default(),
+            progress: Progress::hidden(),
+            hlo_passes: Vec::new(),
+            loops_passes: Vec::new(),
+        }
+    }
+
+    /// Compiles a model into a function named `entry`.
+    pub fn compile(&self, model: Model, entry: &str) -> Result<Compiled> {
+        let mut job = self.job(&model.module.name)?;
+        let plan = job.plan(model)?;
+        job.generate(plan, entry)
+    }
+
+    /// Adds a pass on HLO after the one named `after`, or first if that is `"import"`. The verifier
+    /// runs after it.
+    pub fn add_hlo_pass(
+        &mut self,
+        name: &str,
+        after: &str,
+        transform: impl Fn(hlo::Module) -> Result<hlo::Module> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.check_place(name, after, &self.hlo_places())?;
+        let transform = Arc::new(transform);
+        self.hlo_passes.push(UserPass { name: name.into(), after: after.into(), transform });
+        Ok(())
+    }
+
+    /// Adds a pass on loop IR after the one named `after`, or first if that is `"lower"`. It runs
+    /// once for each CPU that the object has code for, and the verifier runs after it.
+    pub fn add_loops_pass(
+        &mut self,
+        name: &str,
+        after: &str,
+        transform: impl Fn(loops::Module) -> Result<loops::Module> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.check_place(name, after, &self.loops_places())?;
+        let transform = Arc::new(transform);
+        self.loops_passes.push(UserPass { name: name.into(), after: after.into(), transform });
+        Ok(())
+    }
+
+    fn check_place(&self, name: &str, after: &str, places: &[String]) -> Result<()> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+        ensure!(
+            !name.is_empty() && name.chars().all(is_plain),
+            "a pass's name has only letters, digits, `-` and `_`, unlike {name:?}"
+        );
+        let all = self.places();
+        ensure!(all.iter().all(|other| other != name), "there is a pass `{name}` already");
+        if places.iter().any(|place| place == after) {
+            return Ok(());
+        }
+        ensure!(all.iter().all(|other| other != after), "`{after}` is a pass on the other IR");
+        Err(no_such_pass(after, &all))
+    }
+
+    /// The name of everything that a pass can go after.
+    pub(crate) fn places(&self) -> Vec<String> {
+        [self.hlo_places(), self.loops_places()].concat()
+    }
+
+    pub(crate) fn hlo_places(&self) -> Vec<String> {
+        places(IMPORT, self.hlo_pipelines())
+    }
+
+    fn loops_places(&self) -> Vec<String> {
+        places(LOWER, self.loops_pipelines(&self.machine.target()))
+    }
+
+    pub(crate) fn hlo_pipelines(&self) -> Vec<Pipeline<hlo::Module>> {
+        let mut pipelines = vec![firnc_lower::pipeline()];
+        passes::insert(&mut pipelines, IMPORT, &self.hlo_passes);
+        pipelines
+    }
+
+    pub(crate) fn loops_pipelines(&self, target: &Target) -> Vec<Pipeline<loops::Module>> {
+        let mut pipelines = vec![loops::pipeline(target)];
+        passes::insert(&mut pipelines, LOWER, &self.loops_passes);
+        pipelines
+    }
+
+    /// Starts on the module `name`, with the dumps that the flags ask for.
+    pub(crate) fn job(&self, name: &str) -> Result<Job<'_>> {
+        Ok(Job { dump: Dump::new(&self.flags, name)?, ..self.side_job() })
+    }
+
+    /// Starts on a module of firnc's own making, which is neither dumped nor profiled.
+    pub(crate) fn side_job(&self) -> Job<'_> {
+        Job { compiler: self, machine: &self.machine, dump: None }
+    }
+}
+
+fn places<M>(start: &str, pipelines: Vec<Pipeline<M>>) -> Vec<String> {
+    let passes = pipelines.into_iter().flat_map(|pipeline| pipeline.passes);
+    std::iter::once(start.into()).chain(passes.map(|pass| pass.name)).collect()
+}
+
+pub(crate) fn no_such_pass(name: &str, known: &[String]) -> firnc_base::Error {
+    error!("there is no pass `{name}`")
+        .help("`firnc opt --list_passes` lists them")
+        .suggest(name, known.iter().map(String::as_str))
+}
+
+/// A model as loop IR.
+pub(crate) struct Plan {
+    pub signature: Signature,
+    /// One for each of the machine's targets.
+    pub versions: Vec<loops::Module>,
+    /// Those of the first version. Loop IR that came as text has none.
+    pub kernels: Vec<Kernel>,
+    pub counters: Vec<String>,
+    pub report: Option<Report>,
+}
+
+/// The compiling of one module, a stage at a time. Each stage frees what the one before made.
+pub(crate) struct Job<'a> {
+    compiler: &'a Compiler,
+    machine: &'a Machine,
+    dump: Option<Dump<'a>>,
+}
+
+impl<'a> Job<'a> {
+    pub(crate) fn on(self, machine: &'a Machine) -> Self {
+        Self { machine, ..self }
+    }
+
+    pub(crate) fn dump(&self) -> Option<&Dump<'a>> {
+        self.dump.as_ref()
+    }
+
+    pub(crate) fn plan(&mut self, model: Model) -> Result<Plan> {
+        let model = self.optimize(model)?;
+        self.lower(&model, self.compiler.flags.xla_hlo_profile)
+    }
+
+    pub(crate) fn optimize(&mut self, Model { module, signature }: Model) -> Result<Model> {
+        self.dump.iter().try_for_each(|dump| dump.hlo("before_optimizations", &module))?;
+        let module = self.run(self.compiler.hlo_pipelines(), module, true)?;
+        self.dump.iter().try_for_each(|dump| dump.hlo("cpu_after_optimizations", &module))?;
+        Ok(Model { module, signature })
+    }
+
+    /// Takes optimised HLO.
+    pub(crate) fn lower(&self, model: &Model, with_counters: bool) -> Result<Plan> {
+        self.compiler.progress.show("generating kernels");
+        let mut plan = Plan::of(model.signature.clone(), Vec::new());
+        let mut calls = Vec::new();
+        for target in self.machine.targets() {
+            let mut lowered = firnc_lower::lower(&model.module, &target, &self.compiler.options)?;
+            match (plan.versions.first(), &self.dump) {
+                (Some(first), _) => lowered.module.share_constants(first),
+                (None, Some(dump)) => plan.report = dump.lowered(model, &lowered)?,
+                (None, None) => {}
+            }
+            let Lowered { module, kernels, .. } = lowered;
+            plan.versions.push(module);
+            calls.push(kernels);
+        }
+        if with_counters {
+            plan.counters = counters::instrument(&mut plan.versions, &calls);
+        }
+        plan.kernels = calls.swap_remove(0);
+        Ok(plan)
+    }
+
+    pub(crate) fn generate(&mut self, mut plan: Plan, entry: &str) -> Result<Compiled> {
+        let mut report = plan.report.take();
+        let (interface, program) = self.link(plan, entry)?;
+        self.compiler.progress.show("generating machine code");
+        let object = program.object()?.bytes;
+        if let Some(report) = &mut report {
+            report.add_listings(program.listings()?);
+        }
+        let compiled = Compiled { interface, program, object, report };
+        self.dump.iter().try_for_each(|dump| dump.compiled(&compiled))?;
+        Ok(compiled)
+    }
+
+    /// Runs the passes on each version, and puts the versions behind one entry point.
+    pub(crate) fn link(&mut self, plan: Plan, entry: &str) -> Result<(Interface, Program)> {
+        let Plan { signature, versions: lowered, counters, .. } = plan;
+        let mut versions = Vec::new();
+        for (module, target) in lowered.into_iter().zip(self.machine.targets()) {
+            let pipelines = self.compiler.loops_pipelines(&target);
+            versions.push(self.run(pipelines, module, versions.is_empty())?);
+        }
+
+        let Memory { scratch_bytes, worker_bytes } = Memory::of(&versions);
+        let max_workers = versions.iter().map(most_tasks).max().unwrap_or(1);
+        let name = String::from(entry);
+        let interface = Interface {
+            entry: name.clone(),
+            signature,
+            scratch_bytes,
+            worker_bytes,
+            max_workers,
+            counters,
+        };
+        let entry = Entry { name, versions, description: interface.describe() };
+        Ok((interface, Program::new(self.machine, vec![entry], Vec::new())?))
+    }
+
+    fn run<M: Text>(&mut self, pipelines: Vec<Pipeline<M>>, module: M, dumped: bool) -> Result<M> {
+        let dump = self.dump.as_mut().filter(|_| dumped);
+        let mut watcher =
+            Watcher { compiler: self.compiler, dump, signature: module.signature(), before: None };
+        pipelines.iter().try_fold(module, |module, pipeline| pipeline.run(module, &mut watcher))
+    }
+}
+
+impl Plan {
+    pub(crate) fn from_loops(module: loops::Module, machine: &Machine) -> Self {
+        Self::of(module.signature(), vec![module; machine.targets().len()])
+    }
+
+    pub(crate) fn of(signature: Signature, versions: Vec<loops::Module>) -> Self {
+        Self { signature, versions, kernels: Vec::new(), counters: Vec::new(), report: None }
+    }
+}
+
+fn most_tasks(module: &loops::Module) -> usize {
+    let mut most = 1;
+    for function in &module.functions {
+        function.body.walk(&mut |instruction| {
+            if let loops::Op::Parallel { count, .. } = instruction.op {
+                most = most.max(count);
+            }
+        });
+    }
+    most
+}
+
+/// Applies the pass flags and the dump flags.
+struct Watcher<'a, 'b, M> {
+    compiler: &'a Compiler,
+    dump: Option<&'a mut Dump<'b>>,
+    /// What no pass may change, since the header states it.
+    signature: Signature,
+    /// The module before the pass, if only a change is to be dumped.
+    before: Option<M>,
+}
+
+impl<M: Text> Observer<M> for Watcher<'_, '_, M> {
+    fn enables(&self, pass: &str) -> bool {
+        self.compiler.flags.enables(pass)
+    }
+
+    fn before(&mut self, step: Step, module: &M) -> Result<()> {
+        self.compiler.progress.show(format_args!("{}: {}", step.pipeline, step.pass));
+        let needs_copy = self.dump.is_some() && self.compiler.flags.dumps_only_changes();
+        self.before = needs_copy.then(|| module.clone());
+        Ok(())
+    }
+
+    fn after(&mut self, step: Step, module: &M) -> Result<()> {
+        let is_kept = module.signature() == self.signature;
+        ensure!(is_kept, "pass `{}` changed the model's arguments or results", step.pass);
+        match &mut self.dump {
+            Some(dump) if self.before.take().as_ref() != Some(module) => dump.step(step, module),
+            _ => Ok(()),
+        }
+    }
+}

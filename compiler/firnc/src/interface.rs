@@ -1,0 +1,84 @@
+//! What a caller must know of a compiled model. The header states it in C. The object carries it
+//! as JSON, so that a library or an IR dump can be run with no other file.
+
+use firnc_base::{ElementType, Port, Result, Role, Shape, Signature, error};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The JSON is exported under the entry point's name followed by this.
+pub(crate) const DESCRIPTION_SUFFIX: &str = "_description";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Interface {
+    /// The name of the function that runs the model.
+    pub entry: String,
+    #[serde(flatten, with = "SignatureJson")]
+    pub signature: Signature,
+    pub scratch_bytes: usize,
+    /// The further scratch memory for each worker after the first.
+    pub worker_bytes: usize,
+    /// The most tasks that any parallel loop has, and at least one.
+    pub max_workers: usize,
+    /// The kernels that have profile counters.
+    pub counters: Vec<String>,
+}
+
+impl Interface {
+    pub(crate) fn describe(&self) -> String {
+        serde_json::to_string(self).expect("an interface is plain data")
+    }
+
+    pub(crate) fn parse(description: &str) -> Result<Self> {
+        serde_json::from_str(description).map_err(|cause| {
+            error!("the model's description is damaged, or from another version of firnc: {cause}")
+        })
+    }
+}
+
+/// The arguments and results that users see: all but the random state and its update.
+pub(crate) fn visible_ports(signature: &Signature) -> (&[Port], &[Port]) {
+    let Signature { arguments, results } = signature;
+    let hidden = arguments.iter().filter(|port| port.role == Role::RandomState).count();
+    (&arguments[..arguments.len() - hidden], &results[..results.len() - hidden])
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Signature")]
+struct SignatureJson {
+    #[serde(serialize_with = "write_ports", deserialize_with = "read_ports")]
+    arguments: Vec<Port>,
+    #[serde(serialize_with = "write_ports", deserialize_with = "read_ports")]
+    results: Vec<Port>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PortJson {
+    name: Option<String>,
+    source: String,
+    r#type: String,
+    shape: Vec<usize>,
+    #[serde(flatten, with = "RoleJson")]
+    role: Role,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Role", tag = "role", rename_all = "snake_case")]
+enum RoleJson {
+    Tensor,
+    Variable { readonly: bool },
+    RandomState,
+    Update { argument: usize },
+}
+
+fn write_ports<S: Serializer>(ports: &[Port], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(ports.iter().cloned().map(|Port { name, source, shape, role }| {
+        PortJson { name, source, r#type: shape.element.to_string(), shape: shape.dims, role }
+    }))
+}
+
+fn read_ports<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<Port>, D::Error> {
+    let port = |PortJson { name, source, r#type, shape, role }| {
+        let element = ElementType::from_name(&r#type).ok_or(de::Error::custom("unknown type"))?;
+        Ok(Port { name, source, shape: Shape::new(element, shape), role })
+    };
+    Vec::deserialize(deserializer)?.into_iter().map(port).collect()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    firnc::cli::main_with(|_| Ok(()))
+}

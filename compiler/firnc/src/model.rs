@@ -1,0 +1,214 @@
+//! The ways in: which kind of file a path names, and how each becomes a program.
+
+use crate::Compiler;
+use crate::compiler::{Job, Plan};
+use crate::files::{extension, read};
+use crate::text::Text;
+use firnc_base::{Context, Result, Signature, error};
+use firnc_tensorflow::{
+    self as tensorflow, Bytes, Checkpoint, Config, GraphDef, Request, SavedModel,
+};
+use std::path::{Path, PathBuf};
+
+/// A program in HLO, with the names and roles of its arguments and results.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub module: firnc_hlo::Module,
+    pub signature: Signature,
+}
+
+/// Which part of a TensorFlow graph is the model. Each field is the flag of the same name.
+#[derive(clap::Args, Clone, Debug, Default, PartialEq, Eq)]
+#[command(rename_all = "snake_case", next_help_heading = "TensorFlow models")]
+pub struct ImportOptions {
+    /// A tf2xla config, which names the feeds, fetches and variables; text if it ends in .pbtxt
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["feed", "fetch", "variables_to_feed"])]
+    pub config: Option<PathBuf>,
+    /// With no config: an input, and its shape if the graph leaves that open
+    #[arg(long, value_name = "NAME[:1x224x224x3]")]
+    pub feed: Vec<String>,
+    /// With no config: an output
+    #[arg(long, value_name = "NAME")]
+    pub fetch: Vec<String>,
+    /// With no config: the variables that stay arguments
+    #[arg(long, value_name = "all|A,B")]
+    pub variables_to_feed: Option<String>,
+    /// The checkpoint with the variables' values [default: a SavedModel's own, or the only one
+    /// beside the graph]
+    #[arg(long, value_name = "PREFIX")]
+    pub checkpoint_path: Option<PathBuf>,
+    /// Which graph of a SavedModel to take [default: the only one, or `serve`]
+    #[arg(long, value_name = "A,B")]
+    pub tag_set: Option<String>,
+    /// Which signature of a SavedModel to take [default: the only one, or `serving_default`]
+    #[arg(long, value_name = "KEY")]
+    pub signature_def_key: Option<String>,
+}
+
+impl Model {
+    /// Reads a GraphDef, a SavedModel folder, or HLO text in a `.hlo` or `.txt` file.
+    pub fn load(path: &Path, options: &ImportOptions) -> Result<Self> {
+        match Format::of(path, options)? {
+            Format::TensorFlow => {
+                Graph::load(path, options.tag_set.as_deref())?.import(path, options)
+            }
+            Format::Hlo => Ok(Self::from_hlo(Text::read(path)?)),
+            _ => Err(error!("{}: this needs a graph or HLO, not compiled code", path.display())
+                .help("`firnc run` and `firnc bench` take .loops, .ll and .so files")),
+        }
+    }
+
+    /// A model whose arguments and results have no names.
+    pub fn from_hlo(module: firnc_hlo::Module) -> Self {
+        Self { signature: module.signature(), module }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    TensorFlow,
+    Hlo,
+    Loops,
+    Llvm,
+    SharedLibrary,
+}
+
+impl Format {
+    pub(crate) fn of(path: &Path, options: &ImportOptions) -> Result<Self> {
+        let format = match extension(path) {
+            _ if path.is_dir() => Self::TensorFlow,
+            "hlo" | "txt" => Self::Hlo,
+            "loops" => Self::Loops,
+            "ll" | "bc" => Self::Llvm,
+            "so" | "dylib" | "dll" => Self::SharedLibrary,
+            _ => Self::TensorFlow,
+        };
+        if format != Self::TensorFlow && *options != ImportOptions::default() {
+            return Err(error!(
+                "{}: only a TensorFlow model takes a config, feeds or fetches",
+                path.display()
+            )
+            .help("a GraphDef in text form must end in .pbtxt"));
+        }
+        Ok(format)
+    }
+}
+
+/// What can be compiled.
+pub(crate) enum Program {
+    Hlo(Model),
+    Loops(firnc_loops::Module),
+}
+
+impl Program {
+    pub(crate) fn load(path: &Path, options: &ImportOptions) -> Result<Self> {
+        match Format::of(path, options)? {
+            Format::Loops => Text::read(path).map(Self::Loops),
+            _ => Model::load(path, options).map(Self::Hlo),
+        }
+    }
+
+    /// Takes the program as far as loop IR.
+    pub(crate) fn plan(self, compiler: &Compiler) -> Result<(Job<'_>, Plan)> {
+        match self {
+            Self::Hlo(model) => {
+                let mut job = compiler.job(&model.module.name)?;
+                job.plan(model).map(|plan| (job, plan))
+            }
+            Self::Loops(module) => {
+                Ok((compiler.job(&module.name)?, Plan::from_loops(module, &compiler.machine)))
+            }
+        }
+    }
+}
+
+pub(crate) enum Graph {
+    Alone(GraphDef),
+    Saved { model: SavedModel, folder: PathBuf },
+}
+
+impl Graph {
+    pub(crate) fn load(path: &Path, tag_set: Option<&str>) -> Result<Self> {
+        const SAVED_MODEL: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
+        let file = if path.is_dir() {
+            let file = SAVED_MODEL.iter().map(|name| path.join(name)).find(|file| file.exists());
+            file.ok_or_else(|| {
+                error!("{}: this folder has no saved_model.pb", path.display())
+                    .help("name a SavedModel's folder, or a graph's file")
+            })?
+        } else if SAVED_MODEL.iter().any(|name| path.ends_with(name)) {
+            path.to_owned()
+        } else {
+            return tensorflow::parse_graph(path, bytes(path)?).map(Self::Alone);
+        };
+        let model = SavedModel::parse(&file, bytes(&file)?, tag_set.unwrap_or_default())?;
+        Ok(Self::Saved { model, folder: file.with_file_name("") })
+    }
+
+    fn import(mut self, path: &Path, options: &ImportOptions) -> Result<Model> {
+        self.restore(path, options)?;
+        let request = Request {
+            feeds: options.feed.clone(),
+            fetches: options.fetch.clone(),
+            variables_to_feed: options.variables_to_feed.clone().unwrap_or_default(),
+            ..Request::default()
+        };
+        let config = match (&options.config, &self) {
+            (Some(config), _) => read_config(config)?,
+            (None, Self::Alone(graph)) => {
+                tensorflow::infer_config(graph, &request).at(|| path.display())?
+            }
+            (None, Self::Saved { model, .. }) => {
+                let key = options.signature_def_key.as_deref().unwrap_or_default();
+                model.config(key, &request).at(|| path.display())?
+            }
+        };
+        // A name from the path would make the object depend on what the file is called.
+        let options = tensorflow::Options {
+            name: "model".into(),
+            infer_readonly: options.config.is_none(),
+            ..Default::default()
+        };
+        let (module, signature) =
+            tensorflow::import(self.definition(), &config, &options).at(|| path.display())?;
+        Ok(Model { module, signature })
+    }
+
+    fn definition(&mut self) -> &mut GraphDef {
+        match self {
+            Self::Alone(graph) => graph,
+            Self::Saved { model, .. } => &mut model.graph,
+        }
+    }
+
+    /// Gives the variables their saved values, if there are any.
+    fn restore(&mut self, path: &Path, options: &ImportOptions) -> Result<()> {
+        let is_frozen = !tensorflow::has_variables(self.definition());
+        let prefix = match (&options.checkpoint_path, &self) {
+            (Some(given), _) if extension(given) == "index" => Some(given.with_extension("")),
+            (Some(given), _) => Some(given.clone()),
+            _ if is_frozen => None,
+            (None, Self::Saved { folder, .. }) => Some(folder.join("variables").join("variables")),
+            (None, Self::Alone(_)) => checkpoint_beside(path)?,
+        };
+        let Some(prefix) = prefix else { return Ok(()) };
+        Checkpoint::open(&prefix, &mut bytes)?.restore(self.definition())
+    }
+}
+
+fn checkpoint_beside(graph: &Path) -> Result<Option<PathBuf>> {
+    let files = std::path::absolute(graph)?.with_file_name("").read_dir()?.flatten();
+    let mut found = files.map(|file| file.path()).filter(|path| extension(path) == "index");
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(Some(only.with_extension(""))),
+        _ => Ok(None),
+    }
+}
+
+fn bytes(path: &Path) -> Result<Bytes> {
+    read(path).map(Bytes::from)
+}
+
+pub(crate) fn read_config(path: &Path) -> Result<Config> {
+    tensorflow::parse_config(path, bytes(path)?)
+}

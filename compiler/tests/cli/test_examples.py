@@ -1,0 +1,26 @@
+"""Every example runs, and prints what it should."""
+
+import re
+import sys
+
+import pytest
+
+from driving import ROOT, run
+
+EXPECTED = {
+    "c_function": r"That is a 4\n",
+    "digits": r"That is a 7, with probability 0\.9",
+    "jax": r"JAX: +(angle .*)\nfirnc: \1\n",
+    "keras": r"100 C is 212\.0 F\n",
+    "one_kernel": r"(result0: ok.*\n){3}(?s:.*)\(whole model\).* ok\n",
+    "own_pass": r"With tanh:\n(.*)\n.*place:\n(?!\1)result0",
+    "portable_ir": r"x86_64: That is a 7.*\naarch64: That is a 7",
+    "python": r"That is a 2\n",
+    "rebuild_ir": r"That is a 7.*\nresult0 \(probabilities\): f32\[1,10\]",
+}
+
+
+@pytest.mark.parametrize("name", sorted(p.parent.name for p in ROOT.glob("examples/*/run.sh")))
+def test_example(name):
+    said = run(ROOT / "examples" / name / "run.sh", env={"PYTHON": sys.executable})
+    assert re.search(EXPECTED[name], said), said

@@ -5,7 +5,7 @@ here=$(dirname "$0")
 firnc=${FIRNC:-firnc}
 
 "$firnc" --graph="$here/../digits/graph.pbtxt" --config="$here/../digits/config.pbtxt" \
-  --out_shared_library=digits.so --out_python=digits.py
+  --out_shared_library=libdigits.so --out_python=digits.py
 "${PYTHON:-python3}" - <<'END'
 import numpy as np
 from digits import Model

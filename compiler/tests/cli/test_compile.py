@@ -1,6 +1,7 @@
 """`firnc compile`: tfcompile's flags, errors, and how outputs are written."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -78,6 +79,7 @@ def test_fetch_nodes_need_no_graph():
         (f"--graph={NETWORK[0]}", "only a TensorFlow model takes a config"),
         ("--feed=image", "--feed"),
         ("--out_header=no/such/folder.h", "cannot write no/such/folder.h"),
+        ("--out_python=a.py --out_shared_library=a.so", "use --out_shared_library=liba.so"),
         ("--out_header=.", "it is a folder"),
         ("--out_header=out_model.o", "it is named as two outputs"),
         ("--out_header=/dev/full", "No space left"),
@@ -89,7 +91,7 @@ def test_a_fault_is_named_and_leaves_earlier_outputs_alone(flag, message):
     for name in ["out.h", "out_model.o"]:
         Path(name).write_text("earlier")
     before = files()
-    assert message in refusal(*BARE, flag)
+    assert message in refusal(*BARE, *re.split(" (?=--)", flag))
     assert files() == before
 
 

@@ -236,9 +236,14 @@ impl Destinations {
 
     /// The way from a Python module's folder to its library, so that the two can move together.
     fn library_from(&self, module: &Path) -> Result<String> {
-        let library =
-            self.out_shared_library.clone().unwrap_or_else(|| module.with_extension("so"));
-        let (library, module) = (std::path::absolute(library)?, std::path::absolute(module)?);
+        let name = module.file_stem().unwrap_or_default().to_string_lossy();
+        let usual = module.with_file_name(format!("lib{name}.so"));
+        let library = std::path::absolute(self.out_shared_library.as_ref().unwrap_or(&usual))?;
+        let module = std::path::absolute(module)?;
+        if library == module.with_extension("so") {
+            return Err(error!("Python would import {name}.so in place of the module beside it")
+                .help(format!("use --out_shared_library={}", usual.display())));
+        }
         let way = module.parent().and_then(|folder| pathdiff::diff_paths(&library, folder));
         Ok(way.unwrap_or(library).to_string_lossy().into_owned())
     }

@@ -14,6 +14,7 @@ mod classes;
 mod emit;
 mod index;
 mod memory;
+mod naming;
 mod nest;
 mod pack;
 mod passes;
@@ -25,20 +26,27 @@ mod winograd;
 
 pub use passes::{Boundary, fusion_boundaries, pipeline};
 pub use report::{Buffer, Kernel};
+pub use schedule::Schedules;
 
-use firnc_base::{Result, Target, ensure};
+use firnc_base::{Result, Target, ensure, error};
 use firnc_hlo as hlo;
 use firnc_loops as loops;
+use program::{Program, all_kernels};
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Whether convolutions may use Winograd's algorithm, which rounds differently.
     pub winograd: bool,
+    /// Overrides for kernels, by name.
+    pub schedules: Schedules,
+    /// Which of each nest's schedules to take, counting from the one expected to be fastest. Tuning
+    /// measures one rank after another.
+    pub rank: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { winograd: true }
+        Self { winograd: true, schedules: Schedules::default(), rank: 0 }
     }
 }
 
@@ -52,19 +60,48 @@ pub struct Lowered {
 
 /// Lowers a module that has been through [`pipeline`].
 pub fn lower(module: &hlo::Module, target: &Target, options: &Options) -> Result<Lowered> {
-    let mut program = plan::plan(&module.entry, options)?;
-    pack::pack_computed_operands(&mut program, target);
-    band::form(&mut program, target);
-    arena::overwrite_dying_operands(&mut program);
-    schedule::assign(&mut program, target);
-    let arena = arena::lay_out(&program);
+    let program = &mut kernels(&module.entry, target, options)?;
+    arena::overwrite_dying_operands(program);
+    schedule::assign(program, target, options)?;
+    let arena = arena::lay_out(program);
     ensure!(
         arena.bytes >> (8 * target.pointer_bytes - 1) == 0,
         "the model needs {} bytes of scratch memory, which is more than the target can address",
         arena.bytes
     );
-    let kernels = report::kernels(&program, &module.entry);
-    let buffers = report::buffers(&program, &arena, &kernels);
-    let module = emit::module(&module.name, &program, &arena, &kernels, target);
+    let kernels = report::kernels(program, &module.entry);
+    let buffers = report::buffers(program, &arena, &kernels);
+    let module = emit::module(&module.name, program, &arena, target);
     Ok(Lowered { module, kernels, buffers })
+}
+
+/// Forms the kernels. A request for another algorithm names a kernel as it is without that request,
+/// so then they are formed twice.
+fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
+    let form = |direct: &[plan::Place]| -> Result<Program> {
+        let mut program = plan::plan(entry, options.winograd, direct)?;
+        pack::pack_computed_operands(&mut program, target);
+        band::form(&mut program, target);
+        naming::name_kernels(&mut program, entry);
+        Ok(program)
+    };
+    let (program, mut direct) = (form(&[])?, Vec::new());
+    let kernels = all_kernels(&program.steps);
+    for request in &options.schedules.0 {
+        let (place, name) = (&request.place, &request.name);
+        let Some(kernel) = kernels.iter().find(|kernel| kernel.name == *name) else {
+            return Err(error!("{place}: there is no kernel `{name}`")
+                .help("`firnc kernels` lists them")
+                .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str())));
+        };
+        ensure!(
+            kernel.is_winograd || request.winograd != Some(true),
+            "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions with \
+             stride one and constant weights, and only if it is not switched off"
+        );
+        if kernel.is_winograd && request.winograd == Some(false) {
+            direct.extend(kernel.insts.iter().map(|&inst| (kernel.path.clone(), inst)));
+        }
+    }
+    if direct.is_empty() { Ok(program) } else { form(&direct) }
 }

@@ -35,10 +35,12 @@ pub(crate) enum Step {
 /// What becomes one function.
 #[derive(Default)]
 pub(crate) struct Kernel {
+    pub name: String,
     /// The way from the entry to the computation of `insts`: instructions and their regions.
     pub path: Vec<(Inst, usize)>,
     pub insts: Vec<Inst>,
     pub phases: Vec<Phase>,
+    pub is_winograd: bool,
     /// One for each nest of the phases, once they are final.
     pub schedules: Vec<Schedule>,
     /// For each phase, whether threads share it.

@@ -1,15 +1,14 @@
 //! What users are told about kernels and buffers.
 
 use crate::arena::Arena;
-use crate::classes::is_contraction;
 use crate::memory::Storage;
+use crate::naming::{descend, instructions};
 use crate::program::{self, Phase, Program, all_kernels, distinct};
+use crate::schedule;
 use firnc_base::Shape;
-use firnc_hlo::{Computation, Inst, Instruction, Op};
+use firnc_hlo::{Computation, Inst};
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
-
-const MAX_NAME_LENGTH: usize = 48;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -25,6 +24,7 @@ pub struct Kernel {
     pub flops: u64,
     /// The bytes that it reads and writes, apart from its own temporaries.
     pub bytes: u64,
+    /// In the form that a schedule file takes after the name and a colon.
     pub schedule: String,
 }
 
@@ -45,57 +45,20 @@ impl Kernel {
     }
 }
 
-fn descend<'a>(entry: &'a Computation, path: &[(Inst, usize)]) -> &'a Computation {
-    path.iter().fold(entry, |outer, &(inst, region)| outer[inst].op.regions()[region])
-}
-
 pub(crate) fn kernels(program: &Program, entry: &Computation) -> Vec<Kernel> {
-    let mut taken = FxHashMap::<String, usize>::default();
     let describe = |kernel: &program::Kernel| {
-        let instructions = unfused(descend(entry, &kernel.path), &kernel.insts);
-        let mut name = name(&instructions);
-        while let Some(count) = taken.get_mut(&name) {
-            *count += 1;
-            name = format!("{name}_{count}");
-        }
-        taken.insert(name.clone(), 1);
-        let origins = distinct(instructions.iter().filter_map(|each| each.origin.as_deref()));
+        let origins = instructions(kernel, entry).into_iter().filter_map(|it| it.origin.as_deref());
         Kernel {
-            name,
+            name: kernel.name.clone(),
             region: kernel.path.clone(),
             insts: kernel.insts.clone(),
-            origins: origins.into_iter().map(String::from).collect(),
+            origins: distinct(origins).into_iter().map(String::from).collect(),
             flops: kernel.phases.iter().map(Phase::flops).fold(0, u64::saturating_add),
             bytes: bytes(kernel, program),
-            schedule: schedule(kernel),
+            schedule: schedule::describe(kernel),
         }
     };
     all_kernels(&program.steps).into_iter().map(describe).collect()
-}
-
-fn unfused<'a>(computation: &'a Computation, insts: &[Inst]) -> Vec<&'a Instruction> {
-    let inside = |&inst: &Inst| match &computation[inst].op {
-        Op::Fusion(region) => unfused(region, &Vec::from_iter(region.insts())),
-        Op::Parameter { .. } | Op::Constant(_) => Vec::new(),
-        _ => vec![&computation[inst]],
-    };
-    insts.iter().flat_map(inside).collect()
-}
-
-/// Made of the end of the node's name, and the operation, of the instruction that matters most.
-fn name(instructions: &[&Instruction]) -> String {
-    let weight = |instruction: &&&Instruction| match instruction.op {
-        Op::Dot(_) | Op::Convolution(_) => 3,
-        _ if is_contraction(instruction) => 2,
-        ref op => u8::from(op.is_elementwise()),
-    };
-    let main = instructions.iter().rev().max_by_key(weight).expect("a kernel does something");
-    let origin = main.origin.as_deref().unwrap_or_default();
-    let scope = origin.rsplit('/').nth(1).unwrap_or(origin);
-    let words = scope.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let mut name = main.op.name().split('-').chain(words).collect::<Vec<_>>().join("_");
-    name.truncate(MAX_NAME_LENGTH);
-    name
 }
 
 fn bytes(kernel: &program::Kernel, program: &Program) -> u64 {
@@ -120,25 +83,6 @@ fn bytes(kernel: &program::Kernel, program: &Program) -> u64 {
         (shape.count().min(count as usize) * shape.element.bytes()) as u64
     };
     outside.map(bytes).sum()
-}
-
-fn schedule(kernel: &program::Kernel) -> String {
-    let mut schedules = kernel.schedules.iter();
-    let describe = |phase: &Phase| {
-        let nests = phase.nests().into_iter().zip(&mut schedules);
-        let nests =
-            nests.map(|(nest, schedule)| schedule.describe(nest)).collect::<Vec<_>>().join("; ");
-        match phase {
-            Phase::Nest(_) => nests,
-            Phase::Band(band) => {
-                format!("band of {} steps {{ {nests} }}", crate::nest::volume(&band.counters))
-            }
-            Phase::Sort(_) => "merge sort".into(),
-            Phase::TopK(_) => "top-k".into(),
-            Phase::CustomCall { .. } => "custom call".into(),
-        }
-    };
-    kernel.phases.iter().map(describe).collect::<Vec<_>>().join("; ")
 }
 
 /// Each buffer is named after the kernel at which its life starts.

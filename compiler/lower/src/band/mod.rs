@@ -135,6 +135,7 @@ impl Bander<'_> {
             start += length;
             let members = &old[next_owner..owners[start - 1] + 1];
             kernel.insts.extend(members.iter().flat_map(|member| &member.insts));
+            kernel.is_winograd |= members.iter().any(|member| member.is_winograd);
             next_owner += members.len();
             let members = phases.by_ref().take(length);
             match cut {

@@ -13,7 +13,6 @@ mod top_k;
 use crate::arena::Arena;
 use crate::memory::{BufferId, Storage};
 use crate::program::{Kernel, Program, Step};
-use crate::report;
 use firnc_base::{Comparison, ElementType, Shape, Target};
 use firnc_loops::{Access, Address, Builder, Constant, Function, Module, Op, Type, Value};
 use function::Emitter;
@@ -23,7 +22,6 @@ struct Entry<'a> {
     program: &'a Program,
     arena: &'a Arena,
     target: &'a Target,
-    names: std::slice::Iter<'a, report::Kernel>,
     builder: Builder,
     /// The arguments and the results.
     ports: FxHashMap<BufferId, Value>,
@@ -34,13 +32,7 @@ struct Entry<'a> {
     functions: FxHashMap<Function, usize>,
 }
 
-pub(crate) fn module(
-    name: &str,
-    program: &Program,
-    arena: &Arena,
-    kernels: &[report::Kernel],
-    target: &Target,
-) -> Module {
+pub(crate) fn module(name: &str, program: &Program, arena: &Arena, target: &Target) -> Module {
     let mut builder = Builder::new(target.index_type());
     let arguments = program.arguments.iter().map(|&buffer| (buffer, Access::In));
     let ports = (arguments.chain(program.results.iter().map(|&buffer| (buffer, Access::Out))))
@@ -53,7 +45,6 @@ pub(crate) fn module(
         program,
         arena,
         target,
-        names: kernels.iter(),
         builder,
         ports,
         scratch,
@@ -132,11 +123,10 @@ impl Entry<'_> {
     }
 
     fn call(&mut self, kernel: &Kernel) {
-        let name = &self.names.next().expect("every kernel has a name").name;
         let (function, windows) = Emitter::kernel(kernel, &self.program.buffers, self.target);
         let functions = &mut self.module.functions;
         let function = *self.functions.entry(function).or_insert_with_key(|function| {
-            functions.push(Function { name: name.clone(), ..function.clone() });
+            functions.push(Function { name: kernel.name.clone(), ..function.clone() });
             functions.len() - 1
         });
         let argument = |window: function::Window| {

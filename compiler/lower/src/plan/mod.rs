@@ -10,15 +10,20 @@ pub(crate) use formula::{Expression, Formula};
 use crate::classes::{has_formula, is_contraction, scan};
 use crate::memory::{BufferId, Buffers, Storage, View};
 use crate::program::{Kernel, Phase, Program, Step};
-use crate::{Options, winograd};
+use crate::winograd;
 use firnc_base::{ElementType, Result, Shape, ensure};
 use firnc_hlo::{Computation, Inst, Op, Value};
 use placement::Ports;
 use rustc_hash::FxHashMap;
 
+/// An instruction, and the way to its computation through instructions and their regions.
+pub(crate) type Place = (Vec<(Inst, usize)>, Inst);
+
 struct Planner {
     buffers: Buffers,
     winograd: Option<winograd::Budget>,
+    /// The instructions that may not use Winograd.
+    direct: Vec<Place>,
     path: Vec<(Inst, usize)>,
 }
 
@@ -29,15 +34,15 @@ struct Site<'a> {
     views: &'a FxHashMap<Value, View>,
 }
 
-pub(crate) fn plan(entry: &Computation, options: &Options) -> Result<Program> {
+pub(crate) fn plan(entry: &Computation, winograd: bool, direct: &[Place]) -> Result<Program> {
     let mut buffers = Buffers::default();
     let mut add = |shapes: Vec<Shape>, storage: fn(usize) -> Storage| -> Vec<_> {
         shapes.into_iter().enumerate().map(|(i, shape)| buffers.add(shape, storage(i))).collect()
     };
     let arguments = add(entry.parameter_shapes(), Storage::Argument);
     let results = add(entry.result_shapes(), Storage::Result);
-    let winograd = options.winograd.then(|| winograd::Budget::for_model(entry));
-    let mut planner = Planner { buffers, winograd, path: Vec::new() };
+    let winograd = winograd.then(|| winograd::Budget::for_model(entry));
+    let mut planner = Planner { buffers, winograd, direct: direct.to_vec(), path: Vec::new() };
     let steps = planner.computation(entry, Ports { parameters: &arguments, results: &results })?;
     Ok(Program { buffers: planner.buffers, arguments, results, steps })
 }
@@ -57,6 +62,18 @@ impl<'a> Site<'a> {
 
     fn outputs(&self) -> Vec<BufferId> {
         self.computation.values(self.inst).map(|value| self.views[&value].buffer).collect()
+    }
+
+    /// What a fusion or a single instruction computes: the values, and where each one goes.
+    fn formula(&self) -> (Expression<'a>, Vec<(Value, &'a View)>) {
+        let results = self.computation.values(self.inst).map(|value| (value, &self.views[&value]));
+        let Op::Fusion(region) = &self.computation[self.inst].op else {
+            return (self.expression(), results.collect());
+        };
+        let views = self.operands().iter().map(|operand| self.views[operand].clone());
+        let arrays = region.parameters().zip(views).collect();
+        let outputs = region.results().iter().zip(results).map(|(&root, (_, view))| (root, view));
+        (Expression { computation: region, arrays }, outputs.collect())
     }
 
     /// The operands as arrays in memory.
@@ -116,11 +133,20 @@ impl Planner {
                 if matches!(op, Op::DynamicUpdateSlice | Op::Scatter { .. }) {
                     steps.extend(copies(&inputs[..1], &outputs));
                 }
-                let (insts, phases) = (vec![site.inst], self.phases(site));
-                steps.push(Step::Run(Kernel { insts, phases, ..Kernel::new(self.path.clone()) }));
+                steps.push(Step::Run(self.kernel(site)));
             }
         }
         Ok(steps)
+    }
+
+    fn kernel(&mut self, site: &Site) -> Kernel {
+        let winograd = self.winograd_nests(site);
+        let kernel = Kernel { is_winograd: winograd.is_some(), ..Kernel::new(self.path.clone()) };
+        let phases = match winograd {
+            Some(nests) => nests.into_iter().map(Phase::Nest).collect(),
+            None => self.phases(site),
+        };
+        Kernel { insts: vec![site.inst], phases, ..kernel }
     }
 
     fn phases(&mut self, site: &Site) -> Vec<Phase> {
@@ -140,7 +166,7 @@ impl Planner {
             Op::Scatter { dims, combiner } => vec![self.scatter(site, dims, combiner)],
             _ => match scan(instruction) {
                 Some(scan) => self.scan(site, scan),
-                None => self.formula(site),
+                None => vec![self.formula(site)],
             },
         };
         nests.into_iter().filter(|nest| nest.points() > 0).map(Phase::Nest).collect()

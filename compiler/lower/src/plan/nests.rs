@@ -1,7 +1,7 @@
 //! The loop nests of each kind of instruction.
 
 use super::placement::parts;
-use super::{Expression, Formula, Planner, Site};
+use super::{Formula, Planner, Site};
 use crate::classes::Scan;
 use crate::index::Index;
 use crate::memory::View;
@@ -12,22 +12,19 @@ use firnc_hlo::{Computation, IndexingDims, Op, PadDim, Value, other_dims};
 
 impl Planner {
     /// A fusion, or a single instruction that could have been part of one.
-    pub(super) fn formula(&mut self, site: &Site) -> Vec<Nest> {
-        let results: Vec<_> = site.computation.values(site.inst).collect();
-        let (expression, roots) = match &site.computation[site.inst].op {
-            Op::Fusion(region) => {
-                let views = site.operands().iter().map(|operand| site.views[operand].clone());
-                let arrays = region.parameters().zip(views).collect();
-                (Expression { computation: region, arrays }, region.results())
-            }
-            _ => (site.expression(), &results[..]),
-        };
-        let outputs: Vec<_> =
-            roots.iter().zip(&results).map(|(&r, v)| (r, &site.views[v])).collect();
-        let budget = self.winograd.as_mut();
-        budget
-            .and_then(|budget| winograd::nests(&expression, outputs[0], budget, &mut self.buffers))
-            .unwrap_or_else(|| vec![expression.nest(&outputs, &self.buffers)])
+    pub(super) fn formula(&self, site: &Site) -> Nest {
+        let (expression, outputs) = site.formula();
+        expression.nest(&outputs, &self.buffers)
+    }
+
+    pub(super) fn winograd_nests(&mut self, site: &Site) -> Option<Vec<Nest>> {
+        let is_direct =
+            self.direct.iter().any(|place| (&place.0, place.1) == (&self.path, site.inst));
+        let may_convolve =
+            matches!(site.computation[site.inst].op, Op::Fusion(_) | Op::Convolution(_));
+        let budget = self.winograd.as_mut().filter(|_| may_convolve && !is_direct)?;
+        let (expression, outputs) = site.formula();
+        winograd::nests(&expression, outputs[0], budget, &mut self.buffers)
     }
 
     /// Copies those operands of a pad or a concatenation that were not computed in place.

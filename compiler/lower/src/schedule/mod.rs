@@ -3,10 +3,13 @@
 
 mod assign;
 mod cost;
+mod request;
 mod search;
 mod text;
 
 pub(crate) use assign::assign;
+pub use text::Schedules;
+pub(crate) use text::describe;
 
 use crate::index::Var;
 use crate::nest::{Nest, TermId};

@@ -16,24 +16,24 @@ const MAX_UNROLLED_EXTENT: i64 = 7;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 
-pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target) -> Schedule {
+/// The schedule that the model puts at `rank`, or the last if there are fewer. Zero is the fastest.
+pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target, rank: usize) -> Schedule {
     let model = Model::new(nest, buffers, target);
-    let orders = model.orders();
-    let mut best: Option<Schedule> = None;
+    let (orders, mut best) = (model.orders(), Vec::<Schedule>::new());
     for mut schedule in vectorisations(&model).iter().flat_map(|base| tiles(&model, base)) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
-        if best.as_ref().is_some_and(|best| best.cycles <= issue) {
+        if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;
         }
         for order in &orders {
             schedule.order.clone_from(order);
             schedule.cycles = model.cycles(&schedule, issue);
-            if best.as_ref().is_none_or(|best| schedule.cycles < best.cycles) {
-                best = Some(schedule.clone());
-            }
+            let place = best.partition_point(|other| other.cycles <= schedule.cycles);
+            best.insert(place, schedule.clone());
+            best.truncate(rank + 1);
         }
     }
-    best.expect("a single scalar always fits")
+    best.pop().expect("a single scalar always fits")
 }
 
 fn whole_vector(extent: i64, most: i64) -> i64 {

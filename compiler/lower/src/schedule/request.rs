@@ -1,0 +1,104 @@
+//! What a user asks of a kernel's schedule, and whether it can be done.
+
+use super::Schedule;
+use super::search::with_reduction;
+use super::text::{letter, outline};
+use crate::index::Var;
+use crate::nest::Nest;
+use firnc_base::{Result, Target, ensure, error};
+
+const MAX_LANES: i64 = 64;
+/// A tile may spill, but not to the point where compiling it takes minutes.
+const MAX_REGISTER_FILES: i64 = 4;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KernelRequest {
+    pub name: String,
+    /// The file and the line.
+    pub place: String,
+    pub winograd: Option<bool>,
+    pub threads: Option<bool>,
+    /// None, or one for each nest.
+    pub nests: Vec<NestRequest>,
+}
+
+/// Axes are given by position.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NestRequest {
+    pub outline: String,
+    /// The axis, the number of vectors and their lanes.
+    pub vectors: Option<(usize, i64, i64)>,
+    pub rows: Option<(usize, i64)>,
+    pub reduced_lanes: Option<i64>,
+    pub order: Option<Vec<usize>>,
+}
+
+impl KernelRequest {
+    pub(super) fn check_nests<'a>(&self, nests: impl Iterator<Item = &'a Nest>) -> Result<()> {
+        let outlines: Vec<_> = nests.map(outline).collect();
+        if self.nests.is_empty() || self.nests.iter().map(|nest| &nest.outline).eq(&outlines) {
+            return Ok(());
+        }
+        Err(error!("the kernel's nests are {}", outlines.join(" "))
+            .help("list them all or none; they depend on the CPU and on the algorithm"))
+    }
+}
+
+impl NestRequest {
+    /// Changes the schedule that was chosen. A tile that is asked for replaces the whole tile.
+    pub(super) fn apply(&self, nest: &Nest, chosen: Schedule, target: &Target) -> Result<Schedule> {
+        let axis = |position: usize| {
+            let missing = || error!("{} has no axis `{}`", self.outline, letter(position));
+            nest.axes.get(position).copied().ok_or_else(missing)
+        };
+        let mut schedule = chosen;
+        if self.vectors.is_some() || self.rows.is_some() || self.reduced_lanes.is_some() {
+            schedule.vector = self.vectors.map(|vectors| axis(vectors.0)).transpose()?;
+            schedule.row = self.rows.map(|rows| axis(rows.0)).transpose()?;
+            (_, schedule.vectors, schedule.lanes) = self.vectors.unwrap_or((0, 1, 1));
+            schedule.rows = self.rows.map_or(1, |rows| rows.1);
+            schedule.reduced_lanes = self.reduced_lanes.unwrap_or(1);
+            check_tile(nest, &schedule, target)?;
+            schedule = with_reduction(nest, schedule);
+        }
+        if let Some(order) = &self.order {
+            schedule.order = order.iter().map(|&position| axis(position)).collect::<Result<_>>()?;
+            let is_listed = |axis: &Var| schedule.order.contains(axis);
+            let is_permutation = order.len() == nest.axes.len() && nest.axes.iter().all(is_listed);
+            ensure!(is_permutation, "the order must name each axis of {} once", self.outline);
+            ensure!(
+                nest.serial.is_empty() || schedule.order == nest.axes,
+                "the loops of {} cannot move, since some steps read what earlier ones wrote",
+                self.outline
+            );
+        }
+        Ok(schedule)
+    }
+}
+
+fn check_tile(nest: &Nest, schedule: &Schedule, target: &Target) -> Result<()> {
+    let &Schedule { vector, lanes, vectors, row, rows, reduced_lanes, .. } = schedule;
+    for lanes in [lanes, reduced_lanes] {
+        let is_valid = lanes.count_ones() == 1 && lanes <= MAX_LANES;
+        ensure!(is_valid, "{lanes} lanes is not a power of two up to {MAX_LANES}");
+    }
+    ensure!(row.is_none() || row != vector, "rows and vectors must run along different axes");
+    ensure!(
+        [row, vector].iter().flatten().all(|axis| !nest.serial.contains(axis)),
+        "that axis cannot be tiled, since each of its steps reads what the one before wrote"
+    );
+    if reduced_lanes > 1 {
+        ensure!(!nest.reduced_axes().is_empty(), "there is no reduced axis to put lanes along");
+        ensure!(
+            vectors == 1 && lanes <= reduced_lanes,
+            "with `reduced_lanes`, the results must be one vector of at most {reduced_lanes} lanes"
+        );
+    }
+    let registers = rows * if reduced_lanes > 1 { lanes } else { vectors };
+    ensure!(
+        registers <= MAX_REGISTER_FILES * target.registers as i64,
+        "the tile needs {registers} registers, and the CPU has {}",
+        target.registers
+    );
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Compiles small programs for several CPUs, and compares them with the interpreter.
+
+use firnc_base::{ElementType, Literal, Result, Shape, Unobserved};
+use firnc_hlo::{Builder, Module};
+use firnc_llvm::Machine;
+use firnc_lower::{Lowered, Options};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use std::ops::RangeInclusive;
+
+const REGIONS: &str = "
+add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }
+max { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] maximum(a, b) }
+";
+
+pub(crate) struct Sizes(SmallRng);
+
+impl Sizes {
+    pub(crate) fn of<const N: usize>(&mut self, range: RangeInclusive<usize>) -> [usize; N] {
+        [(); N].map(|()| self.0.random_range(range.clone()))
+    }
+}
+
+/// Checks the programs that `program` writes for `count` seeded draws of sizes.
+pub(crate) fn check_random(count: u64, program: impl Fn(&mut Sizes) -> Case) {
+    for seed in 0..count {
+        program(&mut Sizes(SmallRng::seed_from_u64(seed))).check();
+    }
+}
+
+pub(crate) struct Case {
+    text: String,
+    weights: usize,
+    pub options: Options,
+}
+
+/// A program from the instructions of its entry, which may apply `add` and `max`.
+pub(crate) fn case(entry: impl AsRef<str>) -> Case {
+    case_with("", entry)
+}
+
+pub(crate) fn case_with(regions: &str, entry: impl AsRef<str>) -> Case {
+    let text = format!("HloModule test\n{REGIONS}{regions}\nENTRY main {{\n{}\n}}", entry.as_ref());
+    Case { text, weights: 0, options: Options::default() }
+}
+
+/// Floats around zero, and integers that reach a little beyond a small array's indices.
+fn random(shape: &Shape, rng: &mut SmallRng) -> Literal {
+    let range = if shape.element.is_float() { -1.0..1.0 } else { -3.0..20.0 };
+    let numbers = std::iter::repeat_with(|| rng.random_range::<f64, _>(range.clone()));
+    Literal::from_numbers(shape.clone(), numbers)
+}
+
+impl Case {
+    /// Turns the last `count` parameters into random constants.
+    pub(crate) fn weights(self, count: usize) -> Self {
+        Self { weights: count, ..self }
+    }
+
+    /// The module after fusion, and arguments for it.
+    pub(crate) fn fused(&self) -> (Module, Vec<Literal>) {
+        let (module, arguments) = self.module();
+        (firnc_lower::pipeline().run(module, &mut Unobserved).unwrap(), arguments)
+    }
+
+    fn module(&self) -> (Module, Vec<Literal>) {
+        let module = firnc_hlo::parse(&self.text).unwrap_or_else(|error| panic!("{error}"));
+        let (mut rng, mut builder) = (SmallRng::seed_from_u64(1), Builder::new());
+        let shapes = module.entry.parameter_shapes();
+        let mut arguments: Vec<_> = shapes.iter().map(|shape| random(shape, &mut rng)).collect();
+        let weights = arguments.split_off(shapes.len() - self.weights);
+        let mut values: Vec<_> = arguments.iter().map(|it| builder.parameter(it.shape().clone())).collect();
+        values.extend(weights.into_iter().map(|data| builder.constant(data)));
+        let results = builder.inline(&module.entry, &values).unwrap();
+        (Module { entry: builder.finish(results), ..module }, arguments)
+    }
+
+    /// Lowers for a CPU with AVX-512, whatever the host is.
+    pub(crate) fn lower(&self) -> Result<Lowered> {
+        let machine = Machine::new("x86_64-linux-gnu", "znver5", "")?;
+        firnc_lower::lower(&self.fused().0, &machine.target(), &self.options)
+    }
+
+    /// The schedules for a CPU with AVX-512, a kernel on each line.
+    pub(crate) fn schedules(&self) -> String {
+        let kernels = self.lower().unwrap().kernels;
+        kernels.iter().map(|kernel| format!("{}: {}\n", kernel.name, kernel.schedule)).collect()
+    }
+
+    /// The kernels for each kind of CPU all run on the host, since loop IR is portable.
+    pub(crate) fn check(&self) -> &Self {
+        let expected = firnc_hlo::interpret(&self.module().0.entry, &self.module().1).unwrap();
+        let (module, arguments) = self.fused();
+        for (cpu, threads) in [("znver5", 1), ("x86-64-v3", 3), ("x86-64", 1)] {
+            let target = Machine::new("x86_64-linux-gnu", cpu, "").unwrap().target();
+            let lowered = firnc_lower::lower(&module, &target, &self.options).unwrap();
+            let results = firnc_llvm::run(&Machine::host(), lowered.module, &arguments, threads);
+            let results = results.unwrap_or_else(|error| panic!("{cpu}: {error}\n{}", self.text));
+            for (result, expected) in results.iter().zip(&expected) {
+                let error = relative_error(result, expected);
+                assert!(error <= 2e-5, "{cpu}: off by {error}\n{}\n{:#?}", self.text, lowered.kernels);
+            }
+        }
+        self
+    }
+}
+
+fn relative_error(result: &Literal, expected: &Literal) -> f64 {
+    if !matches!(expected.shape().element, ElementType::F32 | ElementType::F64) {
+        return f64::from(result != expected);
+    }
+    let (result, expected) = (result.to_f64s(), expected.to_f64s());
+    let scale = expected.iter().filter(|x| x.is_finite()).fold(1.0, |scale, x| x.abs().max(scale));
+    let error = |(a, b): (&f64, &f64)| if a == b { 0.0 } else { (a - b).abs() / scale };
+    result.iter().zip(&expected).map(error).max_by(f64::total_cmp).unwrap_or(0.0)
+}

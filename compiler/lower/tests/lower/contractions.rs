@@ -1,0 +1,164 @@
+use crate::check::{case, case_with, check_random};
+
+#[test]
+fn matrix_products_with_an_epilogue() {
+    check_random(8, |sizes| {
+        let ([m, k, n], [weights]) = (sizes.of(1..=70), sizes.of(0..=2));
+        case(format!(
+            "x = f32[{m},{k}] parameter(0)
+             w = f32[{k},{n}] parameter(1)
+             b = f32[{n}] parameter(2)
+             d = f32[{m},{n}] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
+             c = f32[{m},{n}] broadcast(b), dimensions={{1}}
+             s = f32[{m},{n}] add(d, c)
+             ROOT t = f32[{m},{n}] tanh(s)"
+        ))
+        .weights(weights)
+    });
+}
+
+#[test]
+fn batched_products_of_transposed_operands() {
+    check_random(8, |sizes| {
+        let ([m, k, n], [b], [l, r]) = (sizes.of(1..=40), sizes.of(1..=3), sizes.of(1..=2));
+        let element = ["f32", "f64", "s32"][b - 1];
+        let dims = |free, at| if at == 1 { format!("{b},{k},{free}") } else { format!("{b},{free},{k}") };
+        case(format!(
+            "x = {element}[{}] parameter(0)
+             y = {element}[{}] parameter(1)
+             ROOT d = {element}[{b},{m},{n}] dot(x, y), lhs_batch_dims={{0}}, rhs_batch_dims={{0}},
+                 lhs_contracting_dims={{{l}}}, rhs_contracting_dims={{{r}}}",
+            dims(m, l),
+            dims(n, r)
+        ))
+    });
+}
+
+#[test]
+fn convolutions() {
+    check_random(12, |sizes| {
+        let ([h, w], [size], [stride, dilation, batch]) = (sizes.of(9..=14), sizes.of(1..=4), sizes.of(1..=2));
+        let ([groups, inputs], [outputs], [low, high]) = (sizes.of(1..=3), sizes.of(1..=20), sizes.of(0..=2));
+        let [rows, columns] = [h, w].map(|n| (n + low + high - (size - 1) * dilation - 1) / stride + 1);
+        let (c, n) = (groups * inputs, groups * outputs);
+        case(format!(
+            "x = f32[{batch},{h},{w},{c}] parameter(0)
+             k = f32[{size},{size},{inputs},{n}] parameter(1)
+             ROOT y = f32[{batch},{rows},{columns},{n}] convolution(x, k), dim_labels=b01f_01io->b01f,
+                 feature_group_count={groups}, window={{size={size}x{size} stride={stride}x{stride}
+                 pad={low}_{high}x{low}_{high} rhs_dilate={dilation}x{dilation}}}"
+        ))
+        .weights(low.min(1))
+    });
+}
+
+#[test]
+fn winograd_convolutions() {
+    for (size, side, batch) in [(3, 16, 1), (3, 13, 2), (5, 10, 1)] {
+        let (pad, shape) = (size / 2, format!("f32[{batch},{side},{side},40]"));
+        let program = case(format!(
+            "x = {shape} parameter(0)
+             k = f32[{size},{size},40,40] parameter(1)
+             y = {shape} convolution(x, k), dim_labels=b01f_01io->b01f,
+                 window={{size={size}x{size} pad={pad}_{pad}x{pad}_{pad}}}
+             ROOT r = {shape} add(y, x)"
+        ));
+        assert!(program.weights(1).check().schedules().contains("algorithm=winograd"));
+    }
+}
+
+#[test]
+fn an_inverted_residual_block_slides_through_a_ring() {
+    for (stride, rows, columns) in [(1, 45, 60), (2, 23, 30)] {
+        let program = case(format!(
+            "x = f32[2,45,60,4] parameter(0)
+             expand = f32[1,1,4,112] parameter(1)
+             filter = f32[3,3,1,112] parameter(2)
+             project = f32[1,1,112,4] parameter(3)
+             a = f32[2,45,60,112] convolution(x, expand), dim_labels=b01f_01io->b01f, window={{size=1x1}}
+             b = f32[2,{rows},{columns},112] convolution(a, filter), dim_labels=b01f_01io->b01f,
+                 feature_group_count=112, window={{size=3x3 stride={stride}x{stride} pad=1_1x1_1}}
+             ROOT c = f32[2,{rows},{columns},4] convolution(b, project), dim_labels=b01f_01io->b01f,
+                 window={{size=1x1}}"
+        ));
+        let lowered = program.weights(3).check().lower().unwrap();
+        assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (1, 0));
+    }
+}
+
+#[test]
+fn reductions_along_any_dimensions() {
+    check_random(10, |sizes| {
+        let (dims, [set]) = (sizes.of::<3>(1..=37), sizes.of(1..=7));
+        let list = |reduced: bool, item: &dyn Fn(usize) -> usize| {
+            let picked = (0..3).filter(|dim| (set >> dim & 1 == 1) == reduced);
+            picked.map(|dim| item(dim).to_string()).collect::<Vec<_>>().join(",")
+        };
+        let (kept, reduced, [a, b, c]) = (list(false, &|dim| dims[dim]), list(true, &|dim| dim), dims);
+        case(format!(
+            "x = f32[{a},{b},{c}] parameter(0)
+             zero = f32[] constant(0)
+             least = f32[] constant(-inf)
+             square = f32[{a},{b},{c}] multiply(x, x)
+             s = f32[{kept}] reduce(square, zero), dimensions={{{reduced}}}, to_apply=add
+             m = f32[{kept}] reduce(x, least), dimensions={{{reduced}}}, to_apply=max
+             ROOT r = (f32[{kept}], f32[{kept}]) tuple(s, m)"
+        ))
+    });
+}
+
+#[test]
+fn argmax() {
+    const PICK: &str = "pick {
+        a = f32[] parameter(0)  i = s32[] parameter(1)  b = f32[] parameter(2)  j = s32[] parameter(3)
+        ahead = pred[] compare(a, b), direction=GT
+        value = f32[] select(ahead, a, b)  place = s32[] select(ahead, i, j)
+        ROOT r = (f32[], s32[]) tuple(value, place) }";
+    check_random(4, |sizes| {
+        let ([a, b], [dim]) = (sizes.of(1..=50), sizes.of(0..=1));
+        let kept = [b, a][dim];
+        case_with(PICK, format!(
+            "x = f32[{a},{b}] parameter(0)
+             i = s32[{a},{b}] iota(), iota_dimension={dim}
+             least = f32[] constant(-inf)
+             none = s32[] constant(0)
+             ROOT r = (f32[{kept}], s32[{kept}]) reduce(x, i, least, none), dimensions={{{dim}}}, to_apply=pick"
+        ))
+    });
+}
+
+#[test]
+fn pooling_and_scans() {
+    check_random(4, |sizes| {
+        let [h, w, c] = sizes.of(3..=21);
+        let (rows, columns, down, across) = (h.div_ceil(2), w.div_ceil(2), h - 1, c - 1);
+        let (shape, pooled) = (format!("f32[{h},{w},{c}]"), format!("f32[{rows},{columns},{c}]"));
+        case(format!(
+            "x = {shape} parameter(0)
+             zero = f32[] constant(0)
+             least = f32[] constant(-inf)
+             p = {pooled} reduce-window(x, least), window={{size=3x3x1 stride=2x2x1 pad=1_1x1_1x0_0}}, to_apply=max
+             f = {shape} reduce-window(x, zero), window={{size={h}x1x1 pad={down}_0x0_0x0_0}}, to_apply=add
+             b = {shape} reduce-window(x, zero), window={{size=1x1x{c} pad=0_0x0_0x0_{across}}}, to_apply=add
+             ROOT r = ({pooled}, {shape}, {shape}) tuple(p, f, b)"
+        ))
+    });
+}
+
+#[test]
+fn softmax_runs_by_blocks_of_rows() {
+    let program = case(
+        "x = f32[301,500] parameter(0)
+         zero = f32[] constant(0)
+         least = f32[] constant(-inf)
+         m = f32[301] reduce(x, least), dimensions={1}, to_apply=max
+         ms = f32[301,500] broadcast(m), dimensions={0}
+         d = f32[301,500] subtract(x, ms)
+         e = f32[301,500] exponential(d)
+         s = f32[301] reduce(e, zero), dimensions={1}, to_apply=add
+         ss = f32[301,500] broadcast(s), dimensions={0}
+         ROOT r = f32[301,500] divide(e, ss)",
+    );
+    let lowered = program.check().lower().unwrap();
+    assert!(lowered.buffers.iter().all(|buffer| buffer.bytes < 2000), "{:?}", lowered.buffers);
+}

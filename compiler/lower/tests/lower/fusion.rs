@@ -1,0 +1,38 @@
+use crate::check::{Case, case};
+
+fn fused(program: Case) -> String {
+    program.fused().0.to_string()
+}
+
+#[test]
+fn an_epilogue_joins_its_product_but_an_operand_does_not() {
+    insta::assert_snapshot!(fused(case(
+        "x = f32[4,8] parameter(0)
+         w = f32[16,8] parameter(1)
+         e = f32[4,8] exponential(x)
+         t = f32[8,16] transpose(w), dimensions={1,0}
+         d = f32[4,16] dot(e, t), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+         ROOT r = f32[4,16] tanh(d)"
+    )));
+}
+
+#[test]
+fn a_value_that_is_read_in_two_ways_is_stored() {
+    insta::assert_snapshot!(fused(case(
+        "x = f32[8,8] parameter(0)
+         e = f32[8,8] exponential(x)
+         t = f32[8,8] transpose(e), dimensions={1,0}
+         s = f32[8,8] add(e, t)
+         ROOT r = f32[8,8] multiply(s, s)"
+    )));
+}
+
+#[test]
+fn padding_becomes_a_pad_and_cropping_stays() {
+    insta::assert_snapshot!(fused(case(
+        "x = f32[1,6,2] parameter(0)
+         k = f32[3,2,2] parameter(1)
+         ROOT y = f32[1,10,2] convolution(x, k), dim_labels=b0f_0io->b0f,
+             window={size=3 pad=2_-1 lhs_dilate=2}"
+    )));
+}

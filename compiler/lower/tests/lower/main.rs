@@ -1,0 +1,9 @@
+//! Generated code against the reference interpreter, and the shape of what is generated.
+
+mod check;
+mod contractions;
+mod control_flow;
+mod fusion;
+mod movement;
+mod ordering;
+mod schedules;

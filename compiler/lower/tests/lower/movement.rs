@@ -1,0 +1,84 @@
+use crate::check::{case, check_random};
+
+#[test]
+fn transposes() {
+    check_random(8, |sizes| {
+        let (dims, [choice]) = (sizes.of::<3>(1..=37), sizes.of(0..=3));
+        let order = [[0, 2, 1], [2, 1, 0], [1, 2, 0], [2, 0, 1]][choice];
+        let ([a, b, c], [d, e, f], [i, j, k]) = (dims, order.map(|dim| dims[dim]), order);
+        let element = ["f32", "u8", "f64", "s16"][a % 4];
+        case(format!(
+            "x = {element}[{a},{b},{c}] parameter(0)
+             ROOT t = {element}[{d},{e},{f}] transpose(x), dimensions={{{i},{j},{k}}}"
+        ))
+    });
+}
+
+#[test]
+fn chains_of_views() {
+    check_random(6, |sizes| {
+        let ([a, b], [stride]) = (sizes.of(2..=40), sizes.of(1..=6));
+        let kept = (a - 1).div_ceil(stride);
+        case(format!(
+            "x = f32[{a},{b}] parameter(0)
+             t = f32[{b},{a}] transpose(x), dimensions={{1,0}}
+             r = f32[{a},{b}] reshape(t)
+             v = f32[{a},{b}] reverse(x), dimensions={{1}}
+             i = f32[{a},{b}] iota(), iota_dimension=1
+             p = f32[{a},{b}] add(r, v)
+             q = f32[{a},{b}] add(p, i)
+             u = f32[{b},{a}] reshape(q)
+             ROOT s = f32[{b},{kept}] slice(u), slice={{[0:{b}], [1:{a}:{stride}]}}"
+        ))
+    });
+}
+
+#[test]
+fn pads_and_concatenations() {
+    check_random(4, |sizes| {
+        let ([a, b], [low, high, interior]) = (sizes.of(1..=20), sizes.of(0..=2));
+        let (wide, tall) = (3 * b, low + high + a + (a - 1) * interior);
+        let padded = wide + low + high;
+        case(format!(
+            "x = f32[{a},{b}] parameter(0)
+             fill = f32[] parameter(1)
+             n = f32[{a},{b}] negate(x)
+             c = f32[{a},{wide}] concatenate(n, x, n), dimensions={{1}}
+             ROOT p = f32[{tall},{padded}] pad(c, fill), padding={low}_{high}_{interior}x{high}_{low}_0"
+        ))
+    });
+}
+
+#[test]
+fn the_parts_of_a_concatenation_are_computed_in_place() {
+    let program = case(
+        "x = f32[4,16] parameter(0)
+         a = f32[4,16] negate(x)
+         b = f32[4,16] abs(x)
+         ROOT c = f32[4,32] concatenate(a, b), dimensions={1}",
+    );
+    let lowered = program.check().lower().unwrap();
+    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (2, 0));
+}
+
+#[test]
+fn indices_out_of_range_are_clamped_or_dropped() {
+    check_random(4, |sizes| {
+        let [rows, width, count] = sizes.of(3..=19);
+        let (table, picked) = (format!("f32[{rows},{width}]"), format!("f32[{count},{width}]"));
+        case(format!(
+            "x = {table} parameter(0)
+             i = s32[{count},1] parameter(1)
+             start = s32[] parameter(2)
+             g = {picked} gather(x, i), offset_dims={{1}}, collapsed_slice_dims={{0}},
+                 start_index_map={{0}}, index_vector_dim=1, slice_sizes={{1,{width}}}
+             h = f32[{rows},{count}] gather(x, i), offset_dims={{0}}, collapsed_slice_dims={{1}},
+                 start_index_map={{1}}, index_vector_dim=1, slice_sizes={{{rows},1}}
+             s = {table} scatter(x, i, g), update_window_dims={{1}}, inserted_window_dims={{0}},
+                 scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=add
+             d = f32[2,3] dynamic-slice(x, start, start), dynamic_slice_sizes={{2,3}}
+             u = {table} dynamic-update-slice(s, d, start, start)
+             ROOT r = (f32[{rows},{count}], {table}) tuple(h, u)"
+        ))
+    });
+}

@@ -68,7 +68,7 @@ impl Builder {
         self.type_of(value).buffer()
     }
 
-    pub(crate) fn new_value(&mut self, ty: Type) -> Value {
+    fn new_value(&mut self, ty: Type) -> Value {
         self.types.push(ty);
         Value(self.types.len() as u32 - 1)
     }

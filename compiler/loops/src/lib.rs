@@ -5,10 +5,12 @@ mod builder;
 mod ir;
 mod math;
 mod passes;
+mod text;
 mod verify;
 mod walk;
 
 pub use builder::Builder;
 pub use ir::*;
 pub use passes::pipeline;
+pub use text::parse;
 pub use verify::{MAX_LANES, is_c_identifier};

@@ -112,7 +112,7 @@ def run(graph: tf.Graph, subgraphs: Sequence[Subgraph]) -> list[list[np.ndarray]
         except tf.errors.OpError as error:
             scope = re.search(r"case\d+/", error.message)
             named = [s.case for s in subgraphs if scope and s.fetches[0].name.startswith(scope[0])]
-            detail = error.message.split("Original stack trace")[0][-1500:]
+            detail = re.sub(r"(?m)^ +File .*\n", "", error.message)[:1500]
             raise AssertionError(
                 f"TensorFlow fails on {' '.join(map(str, named))}\n{detail}"
             ) from None

@@ -1,0 +1,75 @@
+//! Colour spaces and adjustments. The last dimension holds the channels.
+
+use crate::ops::prelude::*;
+
+type Channels<'t> = [Tensor<'t>; 3];
+
+/// Applies `change` to the channels of the first input, in at least single precision.
+fn map_channels<'t>(
+    node: &Node<'t>,
+    change: impl FnOnce(Channels<'t>) -> Channels<'t>,
+) -> Result<Tensor<'t>> {
+    let images = node.input(0)?;
+    ensure!(images.dims().last() == Some(&3), "{} does not have 3 channels", images.shape());
+    let last = images.rank() - 1;
+    Ok(widened(images, |images| {
+        node.tracer().stack(&change([0, 1, 2].map(|channel| images.index(last, channel))), last)
+    }))
+}
+
+/// The hue, in sixths of a turn from red, and the greatest and the least channel.
+fn hue_and_extremes([red, green, blue]: Channels<'_>) -> Channels<'_> {
+    let (most, least) = (red.max(green).max(blue), red.min(green).min(blue));
+    let chroma = most - least;
+    let not_red = green.equal(most).select((blue - red) / chroma + 2, (red - green) / chroma + 4);
+    let hue = chroma.greater(0).select(red.equal(most).select((green - blue) / chroma, not_red), 0);
+    [hue.less(0).select(hue + 6, hue), most, least]
+}
+
+/// The inverse of [`hue_and_extremes`].
+fn mix([hue, most, least]: Channels<'_>) -> Channels<'_> {
+    let shares = [(hue - 3).abs() - 1, 2.0 - (hue - 2).abs(), 2.0 - (hue - 4).abs()];
+    shares.map(|share| least + (most - least) * share.clamp(0, 1))
+}
+
+fn saturation<'t>(most: Tensor<'t>, least: Tensor<'t>) -> Tensor<'t> {
+    most.greater(0).select((most - least) / most, 0)
+}
+
+pub(super) fn rgb_to_hsv<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    map_channels(node, |rgb| {
+        let [hue, most, least] = hue_and_extremes(rgb);
+        [hue / 6, saturation(most, least), most]
+    })
+}
+
+pub(super) fn hsv_to_rgb<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    map_channels(node, |[hue, saturation, value]| mix([hue * 6, value, value * (1.0 - saturation)]))
+}
+
+pub(super) fn adjust_hue<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    let turns = node.scalar(1)?;
+    map_channels(node, |rgb| {
+        let [hue, most, least] = hue_and_extremes(rgb);
+        let turned = hue / 6 + turns;
+        mix([(turned - turned.floor()) * 6, most, least])
+    })
+}
+
+pub(super) fn adjust_saturation<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    let factor = node.scalar(1)?;
+    map_channels(node, |rgb| {
+        let [hue, most, least] = hue_and_extremes(rgb);
+        mix([hue, most, most * (1.0 - (saturation(most, least) * factor).clamp(0, 1))])
+    })
+}
+
+pub(super) fn adjust_contrast<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    let (images, factor) = (node.input(0)?, node.scalar(1)?);
+    ensure!(images.rank() >= 3, "{} lacks a height, a width or channels", images.shape());
+    let plane = [images.rank() - 3, images.rank() - 2];
+    Ok(widened(images, |images| {
+        let mean = images.mean(&plane).expand_dims(&plane);
+        (images - mean) * factor + mean
+    }))
+}

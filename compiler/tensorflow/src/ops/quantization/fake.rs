@@ -1,0 +1,125 @@
+//! Floats rounded to the values that a quantised type could hold.
+
+use super::along;
+use crate::ops::prelude::*;
+use crate::ops::quantization::round_half_away;
+use firnc_hlo::other_dims;
+
+/// Where a `FakeQuant*` op finds its range.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Limits {
+    Attributes,
+    Scalars,
+    PerChannel,
+}
+
+/// A range moved so that zero is one of its levels.
+struct Levels<'t> {
+    low: Tensor<'t>,
+    high: Tensor<'t>,
+    step: Tensor<'t>,
+    inverse_step: Tensor<'t>,
+    /// How many levels are below zero.
+    zero: Tensor<'t>,
+    /// Training has not yet set the range.
+    is_unset: Tensor<'t>,
+}
+
+impl<'t> Levels<'t> {
+    /// For the input at `position`. The range, if it is an input, comes next.
+    fn of(node: &Node<'t>, position: usize, limits: Limits) -> Result<Self> {
+        let x = node.input(position)?;
+        let limit = |name, default: f32, offset| match limits {
+            Limits::Attributes => Ok(node.tracer().scalar(F32, node.attr_or(name, default)?)),
+            Limits::Scalars => along(node.input(position + offset)?, x, -1),
+            Limits::PerChannel => along(node.input(position + offset)?, x, x.rank() as i64 - 1),
+        };
+        let (low, high) = (limit("min", -6.0, 1)?, limit("max", 6.0, 2)?);
+        let bits: i64 = node.attr_or("num_bits", 8)?;
+        ensure!((2..=16).contains(&bits), "`num_bits` must be from 2 to 16, not {bits}");
+        let (least, most) = (i64::from(node.attr_or("narrow_range", false)?), (1i64 << bits) - 1);
+
+        let step = (high - low) / (most - least);
+        let zero = round_half_away((least - low / step).clamp(least, most));
+        Ok(Self {
+            low: (least - zero) * step,
+            high: (most - zero) * step,
+            step,
+            inverse_step: (most - least) / (high - low),
+            zero: zero - least,
+            is_unset: low.equal(0) & high.equal(0),
+        })
+    }
+}
+
+pub(super) fn fake_quant<'t>(node: &Node<'t>, limits: Limits) -> Result<Tensor<'t>> {
+    let levels = Levels::of(node, 0, limits)?;
+    let above_low = node.input(0)?.clamp(levels.low, levels.high) - levels.low;
+    // The two round differently, and TensorFlow's kernels differ in just this way.
+    let level = match limits {
+        Limits::Scalars => above_low / levels.step,
+        _ => above_low * levels.inverse_step,
+    };
+    Ok(levels.is_unset.select(0, (level - levels.zero + 0.5).floor() * levels.step))
+}
+
+/// The gradients of the input and, if they are inputs too, of the limits.
+pub(super) fn fake_quant_gradient<'t>(node: &Node<'t>, limits: Limits) -> Result<Vec<Tensor<'t>>> {
+    let (gradients, x) = (node.input(0)?, node.input(1)?);
+    let levels = Levels::of(node, 1, limits)?;
+    let where_ = |mask: Tensor<'t>| gradients * mask.convert(F32);
+    let inside =
+        where_(levels.is_unset | (x.greater_equal(levels.low) & x.less_equal(levels.high)));
+    let summed = match limits {
+        Limits::Attributes => return Ok(vec![inside]),
+        Limits::Scalars => 0..x.rank(),
+        Limits::PerChannel => 0..x.rank().max(1) - 1,
+    };
+    let total = |mask| where_(mask).sum(&Vec::from_iter(summed.clone()));
+    Ok(vec![inside, total(x.less(levels.low)), total(x.greater(levels.high))])
+}
+
+/// Versions 2 and 4, which differ only in their gradients.
+pub(super) fn quantize_and_dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    let bits: i64 = node.attr_or("num_bits", 8)?;
+    ensure!((1..64).contains(&bits), "`num_bits` must be from 1 to 63, not {bits}");
+    let bits = node.tracer().scalar(S64, bits);
+    round_symmetrically(node, bits, node.attr_or("range_given", false)?)
+}
+
+pub(super) fn quantize_and_dequantize_v3<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    round_symmetrically(node, node.scalar(3)?.convert(S64), node.attr_or("range_given", true)?)
+}
+
+/// Rounds to multiples of the smallest step with which the integers cover the range.
+fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Result<Tensor<'t>> {
+    let (input, axis) = (node.input(0)?, node.attr_or("axis", -1)?);
+    let x = input.convert(if input.element() == F64 { F64 } else { F32 });
+    let (low, high) = if given {
+        (node.input(1)?.convert(x.element()), node.input(2)?.convert(x.element()))
+    } else {
+        let reduced = other_dims(x.rank(), usize::try_from(axis).ok().as_slice());
+        (x.reduce_min(&reduced), x.reduce_max(&reduced))
+    };
+    let (low, high) = (along(low, x, axis)?, along(high, x, axis)?);
+
+    let signed = node.attr_or("signed_input", true)?;
+    let most = (1 << (bits - signed)) - 1;
+    let least = if signed { -most - !node.attr_or("narrow_range", false)? } else { most * 0 };
+    let (least, most) = (least.convert(x.element()), most.convert(x.element()));
+    let largest = if x.element() == F64 { f64::MAX } else { f32::MAX.into() };
+    let scale =
+        |level: Tensor<'t>, limit| (level * limit).greater(0).select(level / limit, largest);
+    let (low_scale, high_scale) = (scale(least, low), scale(most, high));
+    let low_binds = low_scale.less(high_scale);
+    let step = low_binds.select(low / least, high / most);
+
+    let (low, high) = (low_binds.select(low, least * step), low_binds.select(most * step, high));
+    let scaled = if given { x.min(high).max(low) } else { x } * low_scale.min(high_scale);
+    let rounded = match node.attr_or("round_mode", "HALF_TO_EVEN")? {
+        "HALF_TO_EVEN" => scaled.round_even(),
+        "HALF_UP" => (scaled + 0.5).floor(),
+        mode => bail!("`round_mode` must be `HALF_TO_EVEN` or `HALF_UP`, not `{mode}`"),
+    };
+    Ok((rounded * step).convert(input.element()))
+}

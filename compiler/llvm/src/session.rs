@@ -125,7 +125,7 @@ impl<'m> Session<'m> {
 }
 
 pub(crate) fn from_llvm(message: LLVMString) -> Error {
-    Error::new(message.to_string_lossy().trim_end())
+    Error::new(message.to_string_lossy().trim_end().replacen(": error: ", ": ", 1))
 }
 
 fn generator(machine: &Machine) -> TargetMachine {

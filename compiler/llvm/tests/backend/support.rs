@@ -1,5 +1,5 @@
 use firnc_base::{ElementType, Literal, Unobserved};
-use firnc_llvm::{Entry, Library, Machine, Program, run};
+use firnc_llvm::{Entry, Executable, Library, Machine, Program, run};
 use firnc_loops::{Access, Address, Builder, Module, Type, Value, pipeline};
 
 /// The host, and on x86-64 the baseline and AVX2 too, whose code is expanded differently.
@@ -57,4 +57,16 @@ pub(crate) fn entry(machine: &Machine, name: &str, module: &Module) -> Entry {
     let expand = |target| pipeline(target).run(module.clone(), &mut Unobserved).unwrap();
     let versions = machine.targets().iter().map(expand).collect();
     Entry { name: name.into(), versions, description: "{}".into() }
+}
+
+/// What a module gives, which must be the same on every machine and on one thread or three.
+pub(crate) fn results(text: &str, arguments: &[Literal]) -> Vec<Vec<f64>> {
+    let module = firnc_loops::parse(text).unwrap_or_else(|error| panic!("{error}"));
+    let mut outcomes = Vec::new();
+    for machine in machines() {
+        let executable = Executable::new(&machine, module.clone()).unwrap();
+        outcomes.extend([1, 3].map(|threads| executable.run(arguments, threads).unwrap()));
+    }
+    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{outcomes:?}");
+    outcomes[0].iter().map(Literal::to_f64s).collect()
 }

@@ -7,10 +7,12 @@ use half::{bf16, f16};
 
 const SAMPLES: usize = 4000;
 
-/// With the worst error in ULPs for `f32` and for `f64`.
-type Function<Op, Reference> = (Op, Reference, [f64; 2]);
+/// The worst error in ULPs for `f32` and for `f64`.
+type Bounds = [f64; 2];
+type Unary = (UnaryOp, fn(f64) -> f64, Bounds);
+type Binary = (BinaryOp, fn(f64, f64) -> f64, Bounds);
 
-const UNARY: &[Function<UnaryOp, fn(f64) -> f64>] = &[
+const UNARY: &[Unary] = &[
     (UnaryOp::Floor, f64::floor, [0.0, 0.0]),
     (UnaryOp::Ceil, f64::ceil, [0.0, 0.0]),
     (UnaryOp::RoundNearestEven, f64::round_ties_even, [0.0, 0.0]),
@@ -28,7 +30,7 @@ const UNARY: &[Function<UnaryOp, fn(f64) -> f64>] = &[
     (UnaryOp::Tan, libm::tan, [5.0, 4.0]),
 ];
 
-const BINARY: &[Function<BinaryOp, fn(f64, f64) -> f64>] = &[
+const BINARY: &[Binary] = &[
     (BinaryOp::Remainder, libm::fmod, [0.0, 0.0]),
     (BinaryOp::Power, libm::pow, [0.6, 1.0]),
     (BinaryOp::Atan2, libm::atan2, [3.5, 3.0]),

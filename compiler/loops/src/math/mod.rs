@@ -4,6 +4,7 @@
 //! NaN, infinities and signed zeros behave as in C. No estimate instruction is used, so the bits do
 //! not depend on the CPU's maker. docs/numerics.md gives each function's worst error.
 
+#[expect(clippy::approx_constant, reason = "the file is generated")]
 mod coefficients;
 mod exponential;
 mod expr;

@@ -125,7 +125,7 @@ impl Compiler {
     }
 
     pub(crate) fn hlo_pipelines(&self) -> Vec<Pipeline<hlo::Module>> {
-        let mut pipelines = vec![firnc_lower::pipeline()];
+        let mut pipelines = vec![firnc_optimize::pipeline(), firnc_lower::pipeline()];
         passes::insert(&mut pipelines, IMPORT, &self.hlo_passes);
         pipelines
     }

@@ -1,1 +1,74 @@
-//! firnc's passes from HLO to HLO.
+//! Passes from HLO to HLO that suit every target.
+//!
+//! After [`pipeline`] there is no fusion, nothing complex, no arithmetic on `f16` or `bf16`, and no
+//! operation on an empty array. All else is optional, and changes results only in their rounding.
+
+mod control;
+mod convolution;
+mod dims;
+mod emit;
+mod expand;
+mod graph;
+mod inspect;
+mod layout;
+mod product;
+mod rounding;
+mod simplify;
+mod weights;
+
+pub use control::{CountedLoop, counted_loop};
+
+use firnc_base::{Pass, Pipeline};
+use firnc_hlo::{Computation, Module};
+
+/// The passes, in order. One that comes twice has one name, and is switched off as one.
+pub fn pipeline() -> Pipeline<Module> {
+    let layout = || optional("layout", "sink and cancel transposes and reshapes", layout::run);
+    let control = || {
+        let summary = "inline, trim and hoist out of loops and conditionals";
+        optional("control-flow", summary, control::simplify)
+    };
+    let passes = vec![
+        required("inline-fusions", "replace fusions with their instructions", |entry| {
+            Ok(expand::inline_fusions(entry))
+        }),
+        required("expand-complex", "compute complex numbers as real pairs", expand::complex),
+        required("widen-halves", "compute f16 and bf16 in f32", |entry| Ok(expand::halves(entry))),
+        required("remove-empty", "remove operations on empty arrays", |entry| {
+            Ok(expand::remove_empty(entry))
+        }),
+        optional("simplify", "fold constants and apply identities", simplify::simplify),
+        control(),
+        optional(
+            "dense-convolutions",
+            "rewrite transposed and space-to-batch convolutions",
+            convolution::make_dense,
+        ),
+        layout(),
+        optional("fold-padding", "move pads and crops into windows", convolution::fold_padding),
+        optional("fold-scales", "move scales and offsets into weights", weights::fold_scales),
+        optional("merge-siblings", "merge products that share an input", weights::merge_siblings),
+        optional("batch-steps", "multiply all steps' inputs at once", control::batch_steps),
+        optional("merge-sums", "merge dots that are added together", weights::merge_sums),
+        control(),
+        layout(),
+    ];
+    Pipeline { name: "optimize", passes }
+}
+
+/// A pass that takes care of regions itself.
+fn required(
+    name: &str,
+    summary: &str,
+    transform: fn(Computation) -> firnc_base::Result<Computation>,
+) -> Pass<Module> {
+    let run = move |Module { name, entry }| Ok(Module { name, entry: transform(entry)? });
+    Pass::new(name, summary, run).required()
+}
+
+/// A pass over the entry, and then over each loop and branch.
+fn optional(name: &str, summary: &str, transform: fn(Computation) -> Computation) -> Pass<Module> {
+    let run =
+        move |Module { name, entry }| Ok(Module { name, entry: graph::top_down(entry, transform) });
+    Pass::new(name, summary, run)
+}

@@ -1,0 +1,26 @@
+//! Rewrites of convolutions and windows that spare copies, and products with inserted zeros.
+
+mod dilated;
+mod padding;
+mod transposed;
+
+use crate::graph::{Graph, rewrite};
+use crate::simplify;
+use firnc_hlo::{Computation, Convolution, Op, Value, WindowDim};
+
+pub(crate) fn make_dense(computation: Computation) -> Computation {
+    rewrite(computation, &[simplify::rule, dilated::rule, transposed::rule])
+}
+
+pub(crate) fn fold_padding(computation: Computation) -> Computation {
+    rewrite(computation, &[simplify::rule, padding::rule])
+}
+
+fn convolve(
+    graph: &mut Graph,
+    operands: [Value; 2],
+    window: Vec<WindowDim>,
+    feature_groups: usize,
+) -> Value {
+    graph.emit(Op::Convolution(Convolution { window, feature_groups }.into()), &operands)
+}

@@ -1,0 +1,179 @@
+//! Constant scales on either side of a dot or a convolution move into its weights, and offsets
+//! before it move into its bias. Batch normalisation is a scale and an offset by now.
+
+use crate::dims::{order, pick, positions};
+use crate::graph::{Graph, Node, rewrite};
+use crate::inspect::Inspect;
+use crate::product::{factors, first_free};
+use crate::simplify::{self, is_moderate, reshape_broadcast, tile_size};
+use firnc_base::BinaryOp::{self, Add, Multiply};
+use firnc_base::UnaryOp::Negate;
+use firnc_hlo::{Computation, Op, Value, other_dims};
+
+/// An offset moves behind a product only up to this size, since the two terms may then cancel.
+const MAX_OFFSET: f64 = 64.0;
+
+pub(crate) fn fold_scales(computation: Computation) -> Computation {
+    rewrite(computation, &[simplify::rule, scale_after, arithmetic_before])
+}
+
+/// A dot or a convolution with constant weights.
+struct Layer {
+    op: Op,
+    operands: Vec<Value>,
+    /// Which operand the weights are.
+    side: usize,
+}
+
+impl Layer {
+    fn new(graph: &Graph, op: &Op, operands: &[Value]) -> Option<Self> {
+        let sides: &[usize] = match op {
+            Op::Dot(_) => &[1, 0],
+            Op::Convolution(_) => &[1],
+            _ => return None,
+        };
+        let side = *sides.iter().find(|&&side| graph.literal(operands[side]).is_some())?;
+        Some(Self { op: op.clone(), operands: operands.to_vec(), side })
+    }
+
+    fn input(&self) -> Value {
+        self.operands[1 - self.side]
+    }
+
+    fn weights(&self) -> Value {
+        self.operands[self.side]
+    }
+
+    fn emit(&self, graph: &mut Graph, input: Value, weights: Value) -> Value {
+        let operands = if self.side == 1 { [input, weights] } else { [weights, input] };
+        graph.emit(self.op.clone(), &operands)
+    }
+
+    /// The dimensions of the result that run along the weights, and those of the weights.
+    fn output_dims(&self, graph: &Graph) -> (Vec<usize>, Vec<usize>) {
+        let Op::Dot(dims) = &self.op else {
+            let features = graph.shape(self.weights()).rank() - 1;
+            return (vec![features], vec![features]);
+        };
+        let factors = factors(dims, &self.operands);
+        let (batch, free) = (&factors[self.side].batch, factors[self.side].free(graph));
+        let first = first_free(graph, &factors, self.side);
+        ((0..batch.len()).chain(first..first + free.len()).collect(), [&batch[..], &free].concat())
+    }
+
+    /// A constant that is shaped like the input, shaped like the weights that each element meets.
+    fn onto_weights(&self, graph: &mut Graph, constant: Value) -> Option<Value> {
+        let dims = graph.dims(self.weights());
+        let details = match &self.op {
+            Op::Convolution(details) => details,
+            Op::Dot(dot) => {
+                let factors = factors(dot, &self.operands);
+                let pairs = (factors[1 - self.side].paired(), factors[self.side].paired());
+                return carry(graph, constant, pairs, &dims);
+            }
+            _ => return None,
+        };
+        let (features, groups) = (dims.len() - 1, details.feature_groups);
+        positions(&graph.unbroadcast(constant).1, &[features])?;
+        let constant = graph.restrict(constant, &[features]);
+        let constant = graph.reshape(constant, &[groups, dims[features - 1]]);
+        let grouped = [dims[features - 1], groups, dims[features] / groups];
+        let constant = graph.broadcast(constant, &grouped, &[1, 0]);
+        let constant = match groups {
+            1 => reshape_broadcast(graph, constant, &dims[features - 1..]),
+            _ => graph.reshape(constant, &dims[features - 1..]),
+        };
+        Some(graph.broadcast(constant, &dims, &[features - 1, features]))
+    }
+
+    fn scaled_weights(&self, graph: &mut Graph, scale: Value) -> Option<Value> {
+        let weights = graph.multiply(self.weights(), scale);
+        graph.known(weights).map(|_| weights)
+    }
+
+    /// What the layer makes of a constant input, if that is the same at every position.
+    fn response(&self, graph: &mut Graph, offset: Value, dims: &[usize]) -> Option<Value> {
+        let is_padded = matches!(&self.op, Op::Convolution(details)
+            if details.window.iter().any(|dim| dim.low > 0 || dim.high > 0 || dim.base_dilation > 1));
+        let offset = self.onto_weights(graph, offset).filter(|_| !is_padded)?;
+        let terms = self.scaled_weights(graph, offset)?;
+        let (outputs, kept) = self.output_dims(graph);
+        let shape = graph.shape(terms).clone();
+        let reducer = Computation::binary(Add, shape.element).ok()?;
+        let zero = graph.full(&shape.with_dims([]), 0);
+        let summed = other_dims(shape.rank(), &kept);
+        let sums = graph.emit(Op::Reduce { dims: summed, reducer }, &[terms, zero]);
+        graph.known(sums)?;
+        Some(graph.broadcast(sums, dims, &pick(&outputs, &order(&kept))))
+    }
+}
+
+/// Broadcasts a constant anew, with dimensions `from` as dimensions `to` of `dims`, if it varies in
+/// no others.
+fn carry(
+    graph: &mut Graph,
+    constant: Value,
+    (from, to): (Vec<usize>, Vec<usize>),
+    dims: &[usize],
+) -> Option<Value> {
+    let mut known = graph.known(constant)?;
+    known.varying = pick(&to, &positions(&known.varying, &from)?);
+    Some(graph.place(&known, dims))
+}
+
+/// `(x · w) * a = x · (w * a)`
+fn scale_after(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let &product = node.operands.first().filter(|&&product| graph.is_sole_use(product))?;
+    let layer = Layer::new(graph, graph.op(product), graph.operands(product))?;
+    let scale = match node.op {
+        Op::Binary(Multiply) if is_moderate(graph, node.operands[1]) => node.operands[1],
+        Op::Unary(Negate) => graph.full_like(product, -1),
+        _ => return None,
+    };
+    let scale = carry(graph, scale, layer.output_dims(graph), &graph.dims(layer.weights()))?;
+    let weights = layer.scaled_weights(graph, scale)?;
+    Some(layer.emit(graph, layer.input(), weights))
+}
+
+/// `(x * a) · w = x · (a * w)`, and `(x * a + b) · w = (x * a) · w + b · w`
+fn arithmetic_before(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let layer = Layer::new(graph, &node.op, &node.operands)?;
+    let limit = graph.count(layer.weights());
+    if let Some((x, scale)) = peel(graph, layer.input(), Multiply, limit) {
+        let scale = layer.onto_weights(graph, scale)?;
+        let weights = layer.scaled_weights(graph, scale)?;
+        return Some(layer.emit(graph, x, weights));
+    }
+    let (x, offset) = peel(graph, layer.input(), Add, limit)?;
+    let (_, scale) = peel(graph, x, Multiply, limit)?;
+    layer.onto_weights(graph, scale)?;
+    if graph.known(offset)?.magnitude() > MAX_OFFSET {
+        return None;
+    }
+    let bias = layer.response(graph, offset, node.dims())?;
+    let product = layer.emit(graph, x, layer.weights());
+    Some(graph.add(product, bias))
+}
+
+/// `x` and `c`, if `value` is `op(x, c)` for a constant of up to `limit` elements, perhaps under a
+/// reshape, and nothing else needs it.
+fn peel(graph: &mut Graph, value: Value, op: BinaryOp, limit: usize) -> Option<(Value, Value)> {
+    let (inner, dims) = (graph.unreshaped(value), graph.dims(value));
+    let split = |graph: &Graph, value: Value| {
+        let operands = graph.as_binary_of(value, op).filter(|_| graph.is_sole_use(value))?;
+        is_moderate(graph, operands.1).then_some(operands)
+    };
+    let (x, constant) = split(graph, inner).or_else(|| {
+        // (x * c) * y = (x * y) * c, as in GELU.
+        let (a, b) = graph.as_binary_of(inner, Multiply).filter(|_| op == Multiply)?;
+        let ((x, c), y) =
+            [(a, b), (b, a)].into_iter().find_map(|(a, y)| Some((split(graph, a)?, y)))?;
+        graph.is_sole_use(inner).then(|| (graph.multiply(x, y), c))
+    })?;
+    if !graph.is_sole_use(value) || tile_size(graph, constant, &dims) > limit {
+        return None;
+    }
+    let constant = reshape_broadcast(graph, constant, &dims);
+    graph.known(constant)?;
+    Some((graph.reshape(x, &dims), constant))
+}

@@ -30,6 +30,13 @@ impl Builder {
         value
     }
 
+    pub(crate) fn claim_parameter(&mut self, inst: Inst) {
+        let instruction = &mut self.computation.instructions[inst.index()];
+        if matches!(instruction.op, Op::Parameter { .. }) && instruction.origin.is_none() {
+            instruction.origin = self.origin.clone();
+        }
+    }
+
     pub fn constant(&mut self, literal: Literal) -> Value {
         let shape = literal.shape().clone();
         self.leaf(Op::Constant(literal), shape)

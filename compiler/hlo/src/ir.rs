@@ -119,6 +119,14 @@ impl Computation {
         (applies && self.parameters().count() == 2).then_some(op)
     }
 
+    /// Whether each instruction makes one scalar from others, so that no array is needed.
+    pub fn is_on_scalars(&self) -> bool {
+        self.instructions.iter().all(|instruction| {
+            let is_leaf = matches!(instruction.op, Op::Parameter { .. } | Op::Constant(_));
+            (is_leaf || instruction.op.is_elementwise()) && instruction.shapes[0].rank() == 0
+        })
+    }
+
     /// Adds an instruction whose shapes are known to be right.
     pub(crate) fn append(&mut self, instruction: Instruction) -> Inst {
         self.has_side_effect |= instruction.op.has_side_effect();

@@ -1,11 +1,13 @@
 //! HLO, the tensor IR. It is XLA's, in XLA's syntax, with few operations.
 
 mod builder;
+pub mod expand;
 mod extract;
 mod infer;
 mod interpret;
 mod ir;
 mod op;
+mod text;
 mod tracer;
 mod users;
 mod verify;
@@ -16,6 +18,7 @@ pub use infer::{MAX_ELEMENTS, MAX_NESTING, MAX_RANK, check_size, infer_shapes};
 pub use interpret::{Executed, Interpreter, evaluate, interpret, widen};
 pub use ir::{Computation, Inst, Instruction, Module, Origin, Value};
 pub use op::*;
+pub use text::{MAX_INSTRUCTIONS, PrintOptions, parse};
 pub use tracer::{
     GeneralConvolution, GeneralIndexing, Operand, Tensor, Traced, Tracer, broadcast_dims, identity,
 };

@@ -12,17 +12,13 @@ use std::ops::Range;
 struct Function<'a> {
     region: &'a Computation,
     parameters: Vec<Shape>,
-    /// Whether each instruction makes one scalar from others, so that no array is needed.
     is_scalar: bool,
     stack: Vec<Number>,
 }
 
 impl<'a> Function<'a> {
     fn new(region: &'a Computation) -> Self {
-        let is_scalar = region.instructions.iter().all(|instruction| {
-            let is_leaf = matches!(instruction.op, Op::Parameter { .. } | Op::Constant(_));
-            (is_leaf || instruction.op.is_elementwise()) && instruction.shapes[0].rank() == 0
-        });
+        let is_scalar = region.is_on_scalars();
         Self { region, parameters: region.parameter_shapes(), is_scalar, stack: Vec::new() }
     }
 

@@ -18,7 +18,7 @@ pub struct GeneralIndexing {
 
 impl GeneralIndexing {
     /// Moves the index vector last, and adds the batch positions to it.
-    fn normalize<'t>(&self, indices: Tensor<'t>) -> Result<(Tensor<'t>, IndexingDims)> {
+    pub fn normalize<'t>(&self, indices: Tensor<'t>) -> Result<(Tensor<'t>, IndexingDims)> {
         let vector = self.index_vector_dim;
         let mut indices = match indices.rank() {
             rank if rank == vector => indices.expand_dims(&[rank]),

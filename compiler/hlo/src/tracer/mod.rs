@@ -27,6 +27,7 @@ mod regions;
 pub use contraction::GeneralConvolution;
 pub use elementwise::{Operand, broadcast_dims};
 pub use indexing::GeneralIndexing;
+pub(crate) use movement::inverse;
 pub use reduction::identity;
 pub use regions::Traced;
 
@@ -140,7 +141,16 @@ impl Tracer {
 
     /// Adds an operation that has one result.
     pub fn apply(&self, op: Op, operands: &[Tensor]) -> Tensor<'_> {
-        self.attempt(|| match self.push(op, operands)?[..] {
+        self.only(self.push(op, operands))
+    }
+
+    /// As [`Self::call`], for a computation that has one result.
+    pub fn call_one(&self, callee: &Computation, arguments: &[Tensor]) -> Tensor<'_> {
+        self.only(Ok(self.call(callee, arguments)))
+    }
+
+    fn only<'t>(&'t self, results: Result<Vec<Tensor<'t>>>) -> Tensor<'t> {
+        self.attempt(|| match results?[..] {
             [result] => Ok(result),
             ref results => Err(error!("expected one result, not {}", results.len())),
         })
@@ -271,6 +281,14 @@ impl<'t> Tensor<'t> {
         let (value, builder) = (self.value()?, self.tracer.builder.borrow());
         let operands = builder.operands(value).iter().map(|&operand| self.tracer.tensor(operand));
         Ok((builder.op(value).clone(), operands.collect()))
+    }
+
+    /// Gives a parameter that has no origin the current one.
+    pub(crate) fn claim_parameter(self) -> Self {
+        if let Ok(value) = self.value {
+            self.tracer.builder.borrow_mut().claim_parameter(value.inst);
+        }
+        self
     }
 
     /// A scalar of this tensor's element type.

@@ -9,7 +9,7 @@ use firnc_base::{Result, ensure, error};
 use std::ops::Range;
 
 /// The permutation that undoes `permutation`.
-pub(super) fn inverse(permutation: &[usize]) -> Vec<usize> {
+pub(crate) fn inverse(permutation: &[usize]) -> Vec<usize> {
     let mut order: Vec<_> = (0..permutation.len()).collect();
     order.sort_by_key(|&position| permutation[position]);
     order

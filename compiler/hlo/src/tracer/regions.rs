@@ -22,15 +22,25 @@ pub struct Traced<'t> {
 impl Tracer {
     /// The computation of `results` from the parameters, or the error that waits.
     pub fn finish(&self, results: &[Tensor]) -> Result<Computation> {
+        let parameters = self.builder.borrow().parameters.clone();
+        self.finish_from(&Vec::from_iter(parameters.into_iter().map(|v| self.tensor(v))), results)
+    }
+
+    /// As [`Self::finish`], with the parameters in this order.
+    pub(crate) fn finish_from(
+        &self,
+        parameters: &[Tensor],
+        results: &[Tensor],
+    ) -> Result<Computation> {
         self.check()?;
-        let results = self.values(results)?;
+        let (inputs, results) = (self.values(parameters)?, self.values(results)?);
         let insts = self.needed(&results, &self.effects.borrow(), 0);
         let builder = self.builder.borrow();
-        let parameters = FxHashSet::from_iter(&builder.parameters);
+        let parameters = FxHashSet::from_iter(&inputs);
         let is_closed =
             builder.inputs(&insts, &results, |_| true).iter().all(|v| parameters.contains(v));
         ensure!(is_closed, "a value from inside a loop or a branch is used outside it");
-        Ok(builder.outline(builder.parameters.clone(), &insts, results).computation)
+        Ok(builder.outline(inputs, &insts, results).computation)
     }
 
     /// The instructions from position `start` on that `results` and `effects` need, in order.
@@ -135,11 +145,10 @@ impl Tracer {
         selector: Tensor<'t>,
         branches: &[Traced],
     ) -> Result<Vec<Tensor<'t>>> {
-        let selector = if selector.element() == Pred { (!selector).convert(S32) } else { selector };
         let captured = self.captured(&Vec::from_iter(branches))?;
         let branches = branches.iter().map(|branch| self.close(branch, &captured, &[]));
         let op = Op::Conditional { branches: branches.collect::<Result<_>>()? };
-        self.push_capturing(op, &[selector], &captured)
+        self.push_capturing(op, &[selector.as_selector()], &captured)
     }
 
     pub fn while_loop<'t>(
@@ -180,5 +189,12 @@ impl Tracer {
         self.attempt_all(count, || {
             self.case(condition, &[then?, self.trace(&[], |_| Ok(otherwise()))?])
         })
+    }
+}
+
+impl Tensor<'_> {
+    /// A `pred` as the number of a branch, the true one being first.
+    pub(crate) fn as_selector(self) -> Self {
+        if self.element() == Pred { (!self).convert(S32) } else { self }
     }
 }

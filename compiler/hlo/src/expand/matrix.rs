@@ -1,0 +1,50 @@
+//! Batches of matrices, which are the last two dimensions of a tensor.
+
+use crate::{Tensor, Tracer};
+use firnc_base::ElementType::S32;
+use firnc_base::{Result, Shape, bail, ensure};
+
+/// `(batch dimensions, rows, columns)`.
+pub fn matrix_dims(matrix: Tensor) -> Result<(Vec<usize>, usize, usize)> {
+    match matrix.checked()?.dims()[..] {
+        [ref batch @ .., rows, columns] => Ok((batch.to_vec(), rows, columns)),
+        _ => bail!("expected matrices, not {}", matrix.shape()),
+    }
+}
+
+/// `(batch dimensions, size)`.
+pub fn square_dims(matrix: Tensor) -> Result<(Vec<usize>, usize)> {
+    let (batch, rows, columns) = matrix_dims(matrix)?;
+    ensure!(rows == columns, "expected square matrices, not {}", matrix.shape());
+    Ok((batch, rows))
+}
+
+/// The `s32` row and column of each element.
+pub fn positions(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
+    let (shape, down) = (matrix.shape().with_element(S32), matrix.rank().max(2) - 2);
+    (matrix.tracer().iota(&shape, down), matrix.tracer().iota(&shape, down + 1))
+}
+
+pub fn identity_matrix<'t>(tracer: &'t Tracer, shape: &Shape) -> Tensor<'t> {
+    let (row, column) = positions(tracer.zeros(shape));
+    row.equal(column).convert(shape.element)
+}
+
+/// The conjugate transpose.
+pub fn adjoint(matrix: Tensor<'_>) -> Tensor<'_> {
+    matrix.conj().matrix_transpose()
+}
+
+/// `[..., min(rows, columns)]`.
+pub fn diagonal(matrix: Tensor<'_>) -> Tensor<'_> {
+    matrix.tracer().attempt(|| {
+        let (batch, rows, columns) = matrix_dims(matrix)?;
+        let flat = matrix.reshape(&[&batch[..], &[rows * columns]].concat());
+        Ok(flat.slice_by(batch.len(), 0..rows.min(columns) * columns, columns + 1))
+    })
+}
+
+/// `|x|²`, which is real.
+pub fn squared_magnitude(x: Tensor<'_>) -> Tensor<'_> {
+    if x.element().is_complex() { x.real().square() + x.imag().square() } else { x.square() }
+}

@@ -1,0 +1,18 @@
+//! Operations that XLA has and we do not, written with those that we have. The parser and the
+//! TensorFlow importer share them.
+
+mod apply;
+mod factor;
+mod fft;
+mod math;
+mod matrix;
+mod random;
+
+pub use apply::{map, scatter_many, select_and_scatter};
+pub use factor::{Lu, TriangularSolve, cholesky, lu, triangular_solve};
+pub use fft::{FftKind, fft};
+pub use math::{acos, acosh, asin, asinh, atan, atanh, cbrt, cosh, sinh};
+pub use math::{reduce_precision, round_half_away};
+pub use matrix::{adjoint, diagonal, identity_matrix, matrix_dims};
+pub use matrix::{positions, square_dims, squared_magnitude};
+pub use random::{RngAlgorithm, philox, rng_bit_generator, threefry};

@@ -1,0 +1,111 @@
+//! Custom calls. Those that JAX and TensorFlow use for XLA's own library are expanded, and the
+//! rest are the user's.
+
+use super::API_VERSIONS;
+use super::attributes::{Attributes, one_of};
+use super::operations::Line;
+use super::tree::declared;
+use crate::expand::{self, TriangularSolve};
+use crate::{CustomCall, CustomCallApi, Op, Tensor};
+use firnc_base::{Lexer, Result, ensure, error};
+
+/// They place an array on devices, and there is only one.
+const ANNOTATIONS: [&str; 6] = [
+    "Sharding",
+    "LayoutConstraint",
+    "annotate_device_placement",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.PropagationBarrier",
+    "xla.sdy.ShardingGroup",
+];
+
+impl<'t> Line<'_, 't> {
+    pub(super) fn custom_call(&self) -> Result<Vec<Tensor<'t>>> {
+        let target = self.attributes.required("custom_call_target", Lexer::string)?;
+        let target = String::from_utf8(target).map_err(|_| error!("the target is not UTF-8"))?;
+        let has_side_effect = self.attributes.flag("custom_call_has_side_effect", false)?;
+        let is_typed =
+            self.attributes.optional("api_version", |l| Ok(l.sees("API_VERSION_TYPED_FFI")))?;
+        // The letter after the prefix is the element type, which the operands also say.
+        let routine =
+            target.strip_prefix("lapack_").and_then(|name| name.strip_suffix("_ffi")?.get(1..));
+        let known = match routine {
+            Some(routine) => self.lapack(routine)?,
+            None if ANNOTATIONS.contains(&&*target) => Some(self.flat()),
+            None => None,
+        };
+        match known {
+            Some(results) => Ok(results),
+            None if is_typed == Some(true) => {
+                let error = error!("the custom call `{target}` needs XLA's runtime");
+                Err(error.help("compute it outside the model, or write it with other operations"))
+            }
+            None => self.external(target, has_side_effect),
+        }
+    }
+
+    /// A call of the user's function, which sees its arrays in their declared layouts.
+    fn external(&self, target: String, has_side_effect: bool) -> Result<Vec<Tensor<'t>>> {
+        let api = self.attributes.optional("api_version", one_of(&API_VERSIONS))?;
+        let opaque = self.attributes.optional("backend_config", Lexer::string)?.unwrap_or_default();
+        let layouts = self
+            .attributes
+            .optional("operand_layout_constraints", |lexer| lexer.list("{", "}", declared))?;
+        let mut operands = self.flat();
+        ensure!(operands.len() <= self.operands.len(), "a custom call cannot take a tuple");
+        for (operand, layout) in
+            operands.iter_mut().zip(layouts.iter().flatten().flat_map(|tree| tree.leaves()))
+        {
+            *operand = layout.store(*operand);
+        }
+        let leaves = self.declared.leaves();
+        let results = leaves.iter().map(|leaf| leaf.stored_shape()).collect();
+        let api = api.unwrap_or(CustomCallApi::Original);
+        let call = CustomCall { target, api, opaque, has_side_effect, results };
+        let stored = self.tracer.push(Op::CustomCall(call.into()), &operands)?;
+        Ok(leaves.iter().zip(stored).map(|(leaf, stored)| leaf.load(stored)).collect())
+    }
+
+    /// Whether one of LAPACK's options is `letter`.
+    fn option_is(&self, name: &str, letter: u8) -> Result<bool> {
+        let options = self.attributes.required("backend_config", Attributes::scan_braces)?;
+        Ok(options.required(name, Lexer::integer::<u8>)? == letter)
+    }
+
+    /// LAPACK's `info` as result `index`: nonzero for each matrix in which `has_failed` anywhere.
+    fn info(&self, index: usize, has_failed: Tensor<'t>) -> Result<Tensor<'t>> {
+        let shape = self.result(index)?;
+        Ok(has_failed.any(&Vec::from_iter(shape.rank()..has_failed.rank())).convert(shape.element))
+    }
+
+    fn lapack(&self, routine: &str) -> Result<Option<Vec<Tensor<'t>>>> {
+        Ok(Some(match routine {
+            "potrf" => {
+                let [a] = self.arrays()?;
+                let is_lower = self.option_is("uplo", b'L')?;
+                let orient = |a: Tensor<'t>| if is_lower { a } else { a.matrix_transpose() };
+                let factor = orient(expand::cholesky(orient(a)));
+                vec![factor, self.info(1, factor.is_nan())?]
+            }
+            "getrf" => {
+                let lu = expand::lu(self.arrays::<1>()?[0]);
+                vec![
+                    lu.factors,
+                    lu.pivots + 1,
+                    self.info(2, expand::diagonal(lu.factors).equal(0))?,
+                ]
+            }
+            "trsm" => {
+                let how = TriangularSolve {
+                    left_side: self.option_is("side", b'L')?,
+                    lower: self.option_is("uplo", b'L')?,
+                    unit_diagonal: self.option_is("diag", b'U')?,
+                    transpose: !self.option_is("trans_x", b'N')?,
+                    conjugate: self.option_is("trans_x", b'C')?,
+                };
+                self.arrays().map(|[a, b]| vec![expand::triangular_solve(a, b, how)])?
+            }
+            _ => return Ok(None),
+        }))
+    }
+}

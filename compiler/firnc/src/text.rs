@@ -40,11 +40,14 @@ impl Text for firnc_hlo::Module {
     const EXTENSION: &str = "txt";
 
     fn parse(text: &str) -> Result<Self> {
-        Err(firnc_base::error!("cannot parse {} bytes yet", text.len()))
+        firnc_hlo::parse(text)
     }
 
     fn text(&self, detail: Detail) -> impl Display {
-        format!("{:?} {self:#?}", (detail.large_constants, detail.origins))
+        self.display(firnc_hlo::PrintOptions {
+            large_constants: detail.large_constants,
+            metadata: detail.origins,
+        })
     }
 
     fn signature(&self) -> Signature {
@@ -56,11 +59,13 @@ impl Text for firnc_loops::Module {
     const EXTENSION: &str = "loops";
 
     fn parse(text: &str) -> Result<Self> {
-        Err(firnc_base::error!("cannot parse {} bytes yet", text.len()))
+        firnc_loops::parse(text)
     }
 
     fn text(&self, detail: Detail) -> impl Display {
-        format!("{} {self:?}", detail.large_constants)
+        std::fmt::from_fn(
+            move |f| if detail.large_constants { self.fmt(f) } else { self.abridged().fmt(f) },
+        )
     }
 
     fn signature(&self) -> Signature {

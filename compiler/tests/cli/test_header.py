@@ -136,7 +136,7 @@ def test_node_names_stay_text():
     node = (
         f'node {{ name: {quoted} op: "Placeholder" attr {{ key: "dtype" value {{ type: 1 }} }} }}'
     )
-    Path("graph.pbtxt").write_text(node)
+    Path("graph.pbtxt").write_text(node + 'node { name: "plain" op: "NoOp" }')
     Path("config.pbtxt").write_text(
         f"feed {{ id {{ node_name: {quoted} }} }} fetch {{ id {{ node_name: {quoted} }} }}"
     )

@@ -63,11 +63,10 @@ impl Report {
                 callees.push(&module.functions[function]);
             }
         });
-        let mut functions = BTreeMap::new();
-        for &function in &callees {
-            let code = || Code { loops: format!("{function:?}"), ..Code::default() };
-            functions.entry(function.name.clone()).or_insert_with(code);
-        }
+        let texts = module.functions.iter().zip(module.function_texts());
+        let functions = texts
+            .map(|(function, loops)| (function.name.clone(), Code { loops, ..Code::default() }));
+        let functions = functions.take(module.functions.len() - 1).collect();
 
         let entry = &model.module.entry;
         let rows =

@@ -26,13 +26,13 @@ pub(crate) struct Difference {
 impl Tolerance {
     /// `want` has the dimensions of `got`, and its type or a wider one.
     pub(crate) fn compare(self, got: &Literal, want: &Literal) -> Difference {
-        let scale = numbers(want).map(|x| x.to_complex().norm()).filter(|x| x.is_finite());
+        let scale = want.numbers().map(|x| x.to_complex().norm()).filter(|x| x.is_finite());
         let scale = scale.fold(0.0, f64::max);
         let element = got.shape().element;
         let allowed = self.allowed(element, scale);
 
         let (mut wrong, mut worst) = (0, (0.0, None));
-        for (position, (got, want)) in numbers(got).zip(numbers(want)).enumerate() {
+        for (position, (got, want)) in got.numbers().zip(want.numbers()).enumerate() {
             let error = distance(got, want, element);
             wrong += usize::from(error > allowed);
             if error > worst.0 {
@@ -67,11 +67,6 @@ impl Tolerance {
         };
         self.atol.unwrap_or(1e-6) + self.rtol.unwrap_or(relative) * scale
     }
-}
-
-pub(crate) fn numbers(literal: &Literal) -> impl Iterator<Item = Number> {
-    let element = literal.shape().element;
-    literal.bytes().chunks_exact(element.bytes()).map(move |bytes| Number::read(element, bytes))
 }
 
 fn distance(got: Number, want: Number, element: ElementType) -> f64 {

@@ -3,7 +3,7 @@
 use super::Extension;
 use super::arrays::{self, Arguments, label};
 use super::setup::Subject;
-use crate::compare::{Tolerance, numbers, show};
+use crate::compare::{Tolerance, show};
 use crate::files::{Outputs, create_folder, print};
 use crate::interface::visible_ports;
 use crate::{Compiler, npy};
@@ -92,13 +92,14 @@ impl Run {
 fn summary(array: &Literal) -> String {
     const SHOWN: usize = 10;
     let shape = array.shape();
-    let first = numbers(array).take(SHOWN).map(|number| show(number, shape.element));
+    let first = array.numbers().take(SHOWN).map(|number| show(number, shape.element));
     let first = Vec::from_iter(first).join(", ");
     if shape.count() <= SHOWN {
         return format!("{shape} {{{first}}}");
     }
     let values = || {
-        numbers(array)
+        array
+            .numbers()
             .map(|x| if shape.element.is_complex() { x.to_complex().norm() } else { x.to_f64() })
     };
     let [least, most] = [f64::min, f64::max].map(|pick| values().fold(f64::NAN, pick) as f32);

@@ -69,7 +69,8 @@ impl Case {
         let shapes = module.entry.parameter_shapes();
         let mut arguments: Vec<_> = shapes.iter().map(|shape| random(shape, &mut rng)).collect();
         let weights = arguments.split_off(shapes.len() - self.weights);
-        let mut values: Vec<_> = arguments.iter().map(|it| builder.parameter(it.shape().clone())).collect();
+        let mut values: Vec<_> =
+            arguments.iter().map(|it| builder.parameter(it.shape().clone())).collect();
         values.extend(weights.into_iter().map(|data| builder.constant(data)));
         let results = builder.inline(&module.entry, &values).unwrap();
         (Module { entry: builder.finish(results), ..module }, arguments)
@@ -98,7 +99,12 @@ impl Case {
             let results = results.unwrap_or_else(|error| panic!("{cpu}: {error}\n{}", self.text));
             for (result, expected) in results.iter().zip(&expected) {
                 let error = relative_error(result, expected);
-                assert!(error <= 2e-5, "{cpu}: off by {error}\n{}\n{:#?}", self.text, lowered.kernels);
+                assert!(
+                    error <= 2e-5,
+                    "{cpu}: off by {error}\n{}\n{:#?}",
+                    self.text,
+                    lowered.kernels
+                );
             }
         }
         self

@@ -22,7 +22,8 @@ fn batched_products_of_transposed_operands() {
     check_random(8, |sizes| {
         let ([m, k, n], [b], [l, r]) = (sizes.of(1..=40), sizes.of(1..=3), sizes.of(1..=2));
         let element = ["f32", "f64", "s32"][b - 1];
-        let dims = |free, at| if at == 1 { format!("{b},{k},{free}") } else { format!("{b},{free},{k}") };
+        let dims =
+            |free, at| if at == 1 { format!("{b},{k},{free}") } else { format!("{b},{free},{k}") };
         case(format!(
             "x = {element}[{}] parameter(0)
              y = {element}[{}] parameter(1)
@@ -37,9 +38,12 @@ fn batched_products_of_transposed_operands() {
 #[test]
 fn convolutions() {
     check_random(12, |sizes| {
-        let ([h, w], [size], [stride, dilation, batch]) = (sizes.of(9..=14), sizes.of(1..=4), sizes.of(1..=2));
-        let ([groups, inputs], [outputs], [low, high]) = (sizes.of(1..=3), sizes.of(1..=20), sizes.of(0..=2));
-        let [rows, columns] = [h, w].map(|n| (n + low + high - (size - 1) * dilation - 1) / stride + 1);
+        let ([h, w], [size], [stride, dilation, batch]) =
+            (sizes.of(9..=14), sizes.of(1..=4), sizes.of(1..=2));
+        let ([groups, inputs], [outputs], [low, high]) =
+            (sizes.of(1..=3), sizes.of(1..=20), sizes.of(0..=2));
+        let [rows, columns] =
+            [h, w].map(|n| (n + low + high - (size - 1) * dilation - 1) / stride + 1);
         let (c, n) = (groups * inputs, groups * outputs);
         case(format!(
             "x = f32[{batch},{h},{w},{c}] parameter(0)
@@ -94,7 +98,8 @@ fn reductions_along_any_dimensions() {
             let picked = (0..3).filter(|dim| (set >> dim & 1 == 1) == reduced);
             picked.map(|dim| item(dim).to_string()).collect::<Vec<_>>().join(",")
         };
-        let (kept, reduced, [a, b, c]) = (list(false, &|dim| dims[dim]), list(true, &|dim| dim), dims);
+        let (kept, reduced, [a, b, c]) =
+            (list(false, &|dim| dims[dim]), list(true, &|dim| dim), dims);
         case(format!(
             "x = f32[{a},{b},{c}] parameter(0)
              zero = f32[] constant(0)

@@ -1,4 +1,4 @@
-use crate::check::{case_with, Case};
+use crate::check::{Case, case_with};
 
 const STATE: &str = "(s32[], f32[4,20], f32[4,20], f32[4,20])";
 
@@ -42,9 +42,11 @@ fn state_can_be_permuted() {
 
 #[test]
 fn state_is_not_overwritten_while_it_is_still_read() {
-    in_a_loop("d = f32[4,20] reverse(a), dimensions={1}  e = f32[4,20] add(d, a)", "e, b, c").check();
+    in_a_loop("d = f32[4,20] reverse(a), dimensions={1}  e = f32[4,20] add(d, a)", "e, b, c")
+        .check();
     in_a_loop("d = f32[4,20] negate(a)  e = f32[4,20] multiply(a, b)", "d, e, c").check();
-    in_a_loop("d = f32[4,20] add(a, c)  e = f32[4,20] reverse(d), dimensions={0}", "e, d, c").check();
+    in_a_loop("d = f32[4,20] add(a, c)  e = f32[4,20] reverse(d), dimensions={0}", "e, d, c")
+        .check();
 }
 
 #[test]

@@ -17,7 +17,12 @@ fn sorting_is_stable() {
 
 #[test]
 fn top_k() {
-    let cases = [("f32", 300, 8, true), ("s32", 129, 20, false), ("u8", 5, 5, true), ("f64", 90, 70, false)];
+    let cases = [
+        ("f32", 300, 8, true),
+        ("s32", 129, 20, false),
+        ("u8", 5, 5, true),
+        ("f64", 90, 70, false),
+    ];
     for (element, length, k, largest) in cases {
         case(format!(
             "x = {element}[3,{length}] parameter(0)

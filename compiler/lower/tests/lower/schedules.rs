@@ -76,6 +76,7 @@ fn an_impossible_schedule_says_why() {
         "dot: [30,70/50] vectors=b:2x16 reduced_lanes=16",
         "dot: [30,70/50] order=aa",
     ];
-    let refusal = |line: &&str| format!("{line}\n  {}\n", scheduled(product(), line).err().unwrap());
+    let refusal =
+        |line: &&str| format!("{line}\n  {}\n", scheduled(product(), line).err().unwrap());
     insta::assert_snapshot!(lines.iter().map(refusal).collect::<String>());
 }

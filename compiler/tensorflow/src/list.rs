@@ -8,8 +8,7 @@ use crate::types::PartialDims;
 use firnc_base::ElementType::{self, S32};
 use firnc_base::{Result, Shape, bail, ensure, error};
 use firnc_hlo::{Tensor, Tracer};
-use std::collections::BTreeMap;
-use std::rc::Rc;
+use rpds::RedBlackTreeMap;
 
 /// The longest list whose elements can be handled one by one.
 const MAX_SEPARATE: usize = 1 << 20;
@@ -30,8 +29,9 @@ pub(crate) struct List<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Contents<'a> {
-    /// The elements that were written. The rest are zeros.
-    Separate(Rc<BTreeMap<usize, Tensor<'a>>>),
+    /// The elements that were written. The rest are zeros. Every version of a list stays on its
+    /// edge of the graph, so versions share their structure.
+    Separate(RedBlackTreeMap<usize, Tensor<'a>>),
     /// Its first dimension is the capacity.
     Stacked(Tensor<'a>),
 }
@@ -39,7 +39,7 @@ enum Contents<'a> {
 impl<'a> List<'a> {
     /// A list of `length` elements that have not been written.
     pub(crate) fn new(tracer: &'a Tracer, element: ElementType, length: usize) -> Self {
-        let (declared, contents) = (PartialDims::default(), Contents::Separate(Rc::default()));
+        let (declared, contents) = (PartialDims::default(), Contents::Separate(RedBlackTreeMap::new()));
         let (capacity, length) = (length, tracer.scalar(S32, length));
         Self { element, declared, length, capacity, grows: false, contents }
     }
@@ -57,7 +57,7 @@ impl<'a> List<'a> {
 
     /// A list like this one in which nothing has been written.
     pub(crate) fn cleared(&self) -> Self {
-        Self { declared: self.dims(), contents: Contents::Separate(Rc::default()), ..self.clone() }
+        Self { declared: self.dims(), contents: Contents::Separate(RedBlackTreeMap::new()), ..self.clone() }
     }
 
     /// Adds to what is known of the elements' dimensions.
@@ -166,7 +166,7 @@ impl<'a> List<'a> {
         }
         match (position, &mut self.contents) {
             (Some(position), Contents::Separate(elements)) => {
-                Rc::make_mut(elements).insert(position, value);
+                elements.insert_mut(position, value);
                 Ok(self)
             }
             _ => {
@@ -209,9 +209,9 @@ impl<'a> List<'a> {
     pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
         let length = map(self.length);
         let contents = match &self.contents {
-            Contents::Separate(elements) => Contents::Separate(Rc::new(
+            Contents::Separate(elements) => Contents::Separate(
                 elements.iter().map(|(&position, &element)| (position, map(element))).collect(),
-            )),
+            ),
             Contents::Stacked(rows) => Contents::Stacked(map(*rows)),
         };
         Self { length, contents, ..self.clone() }

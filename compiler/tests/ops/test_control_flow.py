@@ -191,7 +191,7 @@ def test_calls():
         return 0
 
     def early_style(x):
-        return function.Defun(tf.float32)(lambda y: y * y + 1)(x)
+        return function.Defun(tf.float32, func_name="Square1")(lambda y: y * y + 1)(x)
 
     yield case(lambda x: outer(x, tf.constant("text")), floats(5))
     yield case(lambda v: after(bump(v), lambda: read(v)), variable(floats()))

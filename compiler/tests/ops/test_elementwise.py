@@ -51,7 +51,9 @@ def moderate(dtype):
 def test_real_functions():
     for name in f"{ANALYTIC} {REAL_ONLY} Abs Neg Sign Square".split():
         yield op[name](np.concatenate([moderate(f32), floats(37, low=-4, high=4)]))
-        yield op[name](np.concatenate([moderate(f64), floats(9, dtype=f64)]))
+        wide = np.concatenate([moderate(f64), floats(9, dtype=f64)])
+        # TensorFlow's erf of an infinite f64 is NaN. In f32, and in firnc, it is ±1.
+        yield op[name](wide[~np.isinf(wide)] if name == "Erf" else wide)
         yield op[name](floats(2, 0, 3))
         narrow = op[name](floats(3, 1, 2, dtype=bf16, low=0.2, high=0.9))
         yield narrow.via_xla() if name == "Rint" else narrow

@@ -28,6 +28,8 @@ def test_every_supported_op_has_a_case(supported):
     cases = list(all_cases())
     graph, _ = graphs.build([case for case in cases if case.op is None])
     untested = supported - {case.op for case in cases} - graphs.op_names(graph)
+    # A case cannot give TF1's variables a value. test_saved_models.py does.
+    untested -= {"Variable", "VariableV2"}
     assert not untested, f"no case has {' '.join(sorted(untested))}"
 
 

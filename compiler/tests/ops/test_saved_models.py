@@ -142,7 +142,7 @@ def test_tf1(check, firnc, tmp_path, resource):
             builder.add_meta_graph_and_variables(session, ["b", "a"], signatures, saver=saver)
             builder.save(as_text)
         saver.save(session, str(tmp_path / "loose/model.ckpt"), write_meta_graph=False)
-        tf.io.write_graph(graph, tmp_path / "loose", "graph.pbtxt")
+        tf.io.write_graph(graph, str(tmp_path / "loose"), "graph.pbtxt")
 
     check(["binary"], [argument], [expected])
     check(["text", "--tag_set=a,b"], [argument], [expected])
@@ -157,7 +157,7 @@ def test_checkpoint_without_a_saver_in_the_graph(check, tmp_path):
     with tf.Graph().as_default() as graph, v1.Session() as session:
         w = tf.raw_ops.Variable(shape=[3], dtype=tf.float32, name="w")
         tf.multiply(w, v1.placeholder(tf.float32, [3], name="x"), name="y")
-        tf.io.write_graph(graph, tmp_path, "graph.pb", as_text=False)
+        tf.io.write_graph(graph, str(tmp_path), "graph.pb", as_text=False)
         names = {"tensor_names": ["w"], "shape_and_slices": [""]}
         session.run(tf.raw_ops.SaveV2(prefix=str(tmp_path / "saved"), tensors=[value], **names))
     check(["graph.pb"], [value], [value * value])

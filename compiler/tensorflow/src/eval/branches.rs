@@ -7,7 +7,8 @@ use firnc_base::{Result, ensure};
 use firnc_hlo::{Tensor, Traced};
 use std::collections::BTreeSet;
 
-/// Each branch is traced inside the one before, so this bounds the depth of the stack.
+/// The most branches in a conditional and those around it. Each is traced inside the one before,
+/// so this bounds the depth of the stack.
 const MAX_BRANCHES: usize = 256;
 
 /// One value as the branches leave it.
@@ -121,7 +122,8 @@ impl<'a> Importer<'a> {
         count: usize,
         run: &mut dyn FnMut(usize) -> Result<Vec<Item<'a>>>,
     ) -> Result<Vec<Item<'a>>> {
-        ensure!(count <= MAX_BRANCHES, "{count} branches are past the limit of {MAX_BRANCHES}");
+        let open = self.open_branches.get();
+        ensure!(open + count <= MAX_BRANCHES, "it is past the limit of {MAX_BRANCHES} branches");
         let mut branches = Branches {
             importer: self,
             count,
@@ -132,7 +134,11 @@ impl<'a> Importer<'a> {
             resources: Vec::new(),
             traced: Vec::new(),
         };
-        branches.trace_from(0)?;
+        self.open_branches.set(open + count);
+        let outcome = branches.trace_from(0);
+        self.open_branches.set(open);
+        outcome?;
+
         let Branches { before: mut state, results, resources, mut traced, .. } = branches;
         traced.reverse();
         let joined = &mut self.tracer.case(selector, &traced)?.into_iter();

@@ -83,7 +83,6 @@ impl<'a> Importer<'a> {
 }
 
 impl<'a> Run<'a, '_> {
-    /// An error is put after the innermost node's name, and the calls around it add theirs.
     fn place(&self, node: usize) -> String {
         let def = self.plan.graph.nodes[node].def;
         format!("node `{}` ({})", def.name, def.op)
@@ -136,6 +135,7 @@ impl<'a> Run<'a, '_> {
 
     fn steps(&self, steps: &[Step]) -> Result<()> {
         for &step in steps {
+            self.importer.count_step()?;
             let (node, outputs) = match step {
                 Step::Node(node) => (node, self.node(node)),
                 Step::LoopSwitch(node) => {
@@ -233,7 +233,7 @@ impl<'a> Run<'a, '_> {
         for &entry in &frame.entries {
             self.outputs.borrow_mut()[entry].iter_mut().for_each(|live| live.guard.0.clear());
         }
-        let exits = self.only_if(&guard, || self.iterate(frame))?;
+        let exits = self.only_if(&guard, || self.importer.nested(|| self.iterate(frame)))?;
         for (&exit, item) in frame.exits.iter().zip(exits) {
             self.set(exit, Some(Outputs::new(guard.clone(), vec![item])));
         }

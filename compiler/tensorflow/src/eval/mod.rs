@@ -36,8 +36,9 @@ pub(crate) struct Importer<'a> {
     /// So that weights are decoded once, however often their node runs.
     pub(crate) constants: RefCell<FxHashMap<*const TensorProto, Tensor<'a>>>,
     resources: RefCell<Resources<'a>>,
-    call_depth: Cell<usize>,
-    nodes_run: Cell<usize>,
+    depth: Cell<usize>,
+    open_branches: Cell<usize>,
+    steps_run: Cell<usize>,
     met_unsupported_op: Cell<bool>,
 }
 
@@ -64,8 +65,9 @@ impl<'a> Importer<'a> {
             plans: RefCell::default(),
             constants: RefCell::default(),
             resources: RefCell::default(),
-            call_depth: Cell::default(),
-            nodes_run: Cell::default(),
+            depth: Cell::default(),
+ open_branches: Cell::default(),
+            steps_run: Cell::default(),
             met_unsupported_op: Cell::default(),
         }
     }
@@ -80,20 +82,32 @@ impl<'a> Importer<'a> {
         let expected = function.signature.as_ref().map_or(0, |signature| signature.input_arg.len());
         let given = arguments.len();
         ensure!(given == expected, "function `{name}` takes {expected} arguments, not {given}");
-        let depth = self.call_depth.get();
-        if depth == MAX_NESTING {
-            let error = error!("calls of `{name}` nest more than {MAX_NESTING} deep");
-            return Err(error.help("functions are inlined, so write a recursive one as a loop"));
-        }
         if !self.plans.borrow().contains_key(name) {
             let plan = Graph::of_function(function).and_then(Plan::new);
             self.plans.borrow_mut().insert(name, plan.at(|| format!("function `{name}`"))?.into());
         }
         let plan = Rc::clone(&self.plans.borrow()[name]);
-        self.call_depth.set(depth + 1);
-        let results = self.run(&plan, arguments, scope);
-        self.call_depth.set(depth);
-        results
+        self.nested(|| self.run(&plan, arguments, scope))
+    }
+
+    /// Runs a call or a TF1 loop. The importer recurses on these, so their depth has a limit.
+    fn nested<T>(&self, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.depth.get();
+        if depth == MAX_NESTING {
+            let error = error!("calls and loops nest more than {MAX_NESTING} deep");
+            return Err(error.help("functions are inlined, so write a recursive one as a loop"));
+        }
+        self.depth.set(depth + 1);
+        let result = run();
+        self.depth.set(depth);
+        result
+    }
+
+    fn count_step(&self) -> Result<()> {
+        self.steps_run.set(self.steps_run.get() + 1);
+        let fits = self.steps_run.get() + self.tracer.recorded() <= MAX_WORK;
+        ensure!(fits, "with its calls inlined, the graph is past the limit of {MAX_WORK} operations");
+        Ok(())
     }
 
     fn custom_op(&self, def: &NodeDef, path: &str) -> Option<&'a CustomOp> {
@@ -103,10 +117,6 @@ impl<'a> Importer<'a> {
 
     /// Gives a node's outputs.
     fn translate(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
-        self.nodes_run.set(self.nodes_run.get() + 1);
-        if self.nodes_run.get() + self.tracer.recorded() > MAX_WORK {
-            bail!("with its calls inlined, the graph is past the limit of {MAX_WORK} operations");
-        }
         let outer = self.tracer.set_origin(Some(node.path.as_ref().into()));
         let outputs = self.dispatch(node);
         self.tracer.set_origin(outer);

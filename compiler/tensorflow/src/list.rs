@@ -9,6 +9,8 @@ use firnc_base::ElementType::{self, S32};
 use firnc_base::{Result, Shape, bail, ensure, error};
 use firnc_hlo::{Tensor, Tracer};
 use rpds::RedBlackTreeMap;
+use std::cell::RefCell;
+use std::rc::Rc;
 
 /// The longest list whose elements can be handled one by one.
 const MAX_SEPARATE: usize = 1 << 20;
@@ -29,17 +31,48 @@ pub(crate) struct List<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Contents<'a> {
-    /// The elements that were written. The rest are zeros. Every version of a list stays on its
-    /// edge of the graph, so versions share their structure.
-    Separate(RedBlackTreeMap<usize, Tensor<'a>>),
+    /// The elements that were not written are zeros.
+    Separate(Written<'a>),
     /// Its first dimension is the capacity.
     Stacked(Tensor<'a>),
+}
+
+/// Tensors by position. Every version of a list stays on its edge of the graph, so a clone takes
+/// constant time and shares all that it can.
+#[derive(Clone, Debug, Default)]
+struct Written<'a> {
+    /// Where each element is in `history`.
+    entries: RedBlackTreeMap<usize, usize>,
+    /// All that was written to any version.
+    history: Rc<RefCell<Vec<Tensor<'a>>>>,
+}
+
+impl<'a> Written<'a> {
+    fn get(&self, position: usize) -> Option<Tensor<'a>> {
+        self.entries.get(&position).map(|&entry| self.history.borrow()[entry])
+    }
+
+    fn insert(&mut self, position: usize, element: Tensor<'a>) {
+        let mut history = self.history.borrow_mut();
+        self.entries.insert_mut(position, history.len());
+        history.push(element);
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (usize, Tensor<'a>)> {
+        self.entries.iter().map(|(&position, &entry)| (position, self.history.borrow()[entry]))
+    }
+}
+
+impl PartialEq for Written<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
 }
 
 impl<'a> List<'a> {
     /// A list of `length` elements that have not been written.
     pub(crate) fn new(tracer: &'a Tracer, element: ElementType, length: usize) -> Self {
-        let (declared, contents) = (PartialDims::default(), Contents::Separate(RedBlackTreeMap::new()));
+        let (declared, contents) = (PartialDims::default(), Contents::Separate(Written::default()));
         let (capacity, length) = (length, tracer.scalar(S32, length));
         Self { element, declared, length, capacity, grows: false, contents }
     }
@@ -57,7 +90,11 @@ impl<'a> List<'a> {
 
     /// A list like this one in which nothing has been written.
     pub(crate) fn cleared(&self) -> Self {
-        Self { declared: self.dims(), contents: Contents::Separate(RedBlackTreeMap::new()), ..self.clone() }
+        Self {
+            declared: self.dims(),
+            contents: Contents::Separate(Written::default()),
+            ..self.clone()
+        }
     }
 
     /// Adds to what is known of the elements' dimensions.
@@ -66,13 +103,13 @@ impl<'a> List<'a> {
     }
 
     pub(crate) fn is_unwritten(&self) -> bool {
-        matches!(&self.contents, Contents::Separate(elements) if elements.is_empty())
+        matches!(&self.contents, Contents::Separate(elements) if elements.iter().next().is_none())
     }
 
     /// The dimensions of the first element written, or else those that were declared.
     pub(crate) fn dims(&self) -> PartialDims {
         let written = match &self.contents {
-            Contents::Separate(elements) => elements.values().next().map(|first| first.dims()),
+            Contents::Separate(elements) => elements.iter().next().map(|(_, first)| first.dims()),
             Contents::Stacked(rows) => Some(rows.dims().into_iter().skip(1).collect()),
         };
         written.map_or(self.declared.clone(), |dims| PartialDims::exactly(&dims))
@@ -102,7 +139,7 @@ impl<'a> List<'a> {
             Ok(zero.broadcast_to(&[&[size], &zero.dims()[..]].concat()))
         };
         let (mut parts, mut next) = (Vec::new(), 0);
-        for (&position, element) in elements.range(..count) {
+        for (position, element) in elements.iter().take_while(|&(position, _)| position < count) {
             parts.extend((position > next).then(|| gap(position - next)).transpose()?);
             parts.push(element.expand_dims(&[0]));
             next = position + 1;
@@ -136,7 +173,7 @@ impl<'a> List<'a> {
     fn at(&self, position: usize) -> Result<Tensor<'a>> {
         match &self.contents {
             Contents::Separate(elements) => {
-                elements.get(&position).map_or_else(|| self.zero_element(), |&element| Ok(element))
+                elements.get(position).map_or_else(|| self.zero_element(), Ok)
             }
             Contents::Stacked(rows) => Ok(rows.index(0, position)),
         }
@@ -166,7 +203,7 @@ impl<'a> List<'a> {
         }
         match (position, &mut self.contents) {
             (Some(position), Contents::Separate(elements)) => {
-                elements.insert_mut(position, value);
+                elements.insert(position, value);
                 Ok(self)
             }
             _ => {
@@ -209,9 +246,13 @@ impl<'a> List<'a> {
     pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
         let length = map(self.length);
         let contents = match &self.contents {
-            Contents::Separate(elements) => Contents::Separate(
-                elements.iter().map(|(&position, &element)| (position, map(element))).collect(),
-            ),
+            Contents::Separate(elements) => {
+                let mut mapped = Written::default();
+                elements
+                    .iter()
+                    .for_each(|(position, element)| mapped.insert(position, map(element)));
+                Contents::Separate(mapped)
+            }
             Contents::Stacked(rows) => Contents::Stacked(map(*rows)),
         };
         Self { length, contents, ..self.clone() }

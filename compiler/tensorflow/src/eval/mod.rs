@@ -66,7 +66,7 @@ impl<'a> Importer<'a> {
             constants: RefCell::default(),
             resources: RefCell::default(),
             depth: Cell::default(),
- open_branches: Cell::default(),
+            open_branches: Cell::default(),
             steps_run: Cell::default(),
             met_unsupported_op: Cell::default(),
         }
@@ -106,7 +106,10 @@ impl<'a> Importer<'a> {
     fn count_step(&self) -> Result<()> {
         self.steps_run.set(self.steps_run.get() + 1);
         let fits = self.steps_run.get() + self.tracer.recorded() <= MAX_WORK;
-        ensure!(fits, "with its calls inlined, the graph is past the limit of {MAX_WORK} operations");
+        ensure!(
+            fits,
+            "with its calls inlined, the graph is past the limit of {MAX_WORK} operations"
+        );
         Ok(())
     }
 

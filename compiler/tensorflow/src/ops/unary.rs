@@ -1,21 +1,21 @@
 //! Elementwise functions of one tensor.
 
 use super::prelude::*;
-use std::f64::consts::{FRAC_PI_2, LN_2};
+use firnc_hlo::expand;
 
 pub(super) const OPS: Table = ops! {
     "Abs" => |node| map(node, Tensor::abs),
-    "Acos" => |node| formula(node, acos),
-    "Acosh" => |node| formula(node, acosh),
-    "Asin" => |node| formula(node, asin),
-    "Asinh" => |node| formula(node, asinh),
-    "Atan" => |node| formula(node, atan),
-    "Atanh" => |node| formula(node, atanh),
+    "Acos" => |node| map(node, expand::acos),
+    "Acosh" => |node| map(node, expand::acosh),
+    "Asin" => |node| map(node, expand::asin),
+    "Asinh" => |node| map(node, expand::asinh),
+    "Atan" => |node| map(node, expand::atan),
+    "Atanh" => |node| map(node, expand::atanh),
     "Bitcast" => |node| Ok(node.input(0)?.bitcast(node.attr("type")?)),
     "Cast" => cast,
     "Ceil" => |node| map(node, Tensor::ceil),
     "Cos" => |node| map(node, Tensor::cos),
-    "Cosh" => |node| formula(node, cosh),
+    "Cosh" => |node| map(node, expand::cosh),
     "Erf" => |node| map(node, Tensor::erf),
     "Erfc" => |node| formula(node, erfc),
     "Exp" => |node| map(node, Tensor::exp),
@@ -34,14 +34,11 @@ pub(super) const OPS: Table = ops! {
     "Rsqrt" => |node| map(node, Tensor::rsqrt),
     "Sign" => |node| map(node, Tensor::sign),
     "Sin" => |node| map(node, Tensor::sin),
-    "Sinh" => |node| formula(node, sinh),
+    "Sinh" => |node| map(node, expand::sinh),
     "Sqrt" => |node| map(node, Tensor::sqrt),
     "Square" => |node| map(node, Tensor::square),
     "Tan" => |node| map(node, Tensor::tan),
 };
-
-/// From here on, `x² ± 1` is `x²` even in `f64`.
-const LARGE: f64 = 1e8;
 
 pub(super) fn map<'a>(
     node: &Node<'a>,
@@ -74,62 +71,6 @@ fn cast<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     };
     Ok(if from.is_complex() { truncate(x.real()).complex(truncate(x.imag())) } else { truncate(x) }
         .convert(to))
-}
-
-/// `-i f(iz)`, which turns a hyperbolic function's inverse into the circular one's.
-fn rotated<'a>(z: Tensor<'a>, function: fn(Tensor<'a>) -> Tensor<'a>) -> Tensor<'a> {
-    let w = function((-z.imag()).complex(z.real()));
-    w.imag().complex(-w.real())
-}
-
-fn asin(x: Tensor) -> Tensor {
-    if x.element().is_complex() { rotated(x, asinh) } else { x.atan2(((1 - x) * (1 + x)).sqrt()) }
-}
-
-fn acos(x: Tensor) -> Tensor {
-    if x.element().is_complex() { FRAC_PI_2 - asin(x) } else { ((1 - x) * (1 + x)).sqrt().atan2(x) }
-}
-
-fn atan(x: Tensor) -> Tensor {
-    if x.element().is_complex() { rotated(x, atanh) } else { x.atan2(1) }
-}
-
-/// An odd function, from its values where the real part is not negative.
-fn odd<'a>(x: Tensor<'a>, function: impl FnOnce(Tensor<'a>) -> Tensor<'a>) -> Tensor<'a> {
-    let is_negative = x.real().less(0);
-    let y = function(is_negative.select(-x, x));
-    is_negative.select(-y, y)
-}
-
-fn asinh(x: Tensor) -> Tensor {
-    odd(x, |x| {
-        let moderate = (x + x.square() / (1 + (1 + x.square()).sqrt())).log1p();
-        x.abs().greater(LARGE).select(x.log() + LN_2, moderate)
-    })
-}
-
-fn acosh(x: Tensor) -> Tensor {
-    let moderate = (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p();
-    x.abs().greater(LARGE).select(x.log() + LN_2, moderate)
-}
-
-fn atanh(x: Tensor) -> Tensor {
-    (x.log1p() - (-x).log1p()) * 0.5
-}
-
-/// `eˣ / 2`, which is finite for a little longer than `eˣ`.
-fn half_exp(x: Tensor) -> Tensor {
-    let root = (x * 0.5).exp();
-    root * 0.5 * root
-}
-
-fn cosh(x: Tensor) -> Tensor {
-    half_exp(x) + half_exp(-x)
-}
-
-fn sinh(x: Tensor) -> Tensor {
-    let near_zero = (x.expm1() - (-x).expm1()) * 0.5;
-    x.abs().less(1).select(near_zero, half_exp(x) - half_exp(-x))
 }
 
 /// Chebyshev fits to `exp(z²) erfc(z) / t` in `2t - 1`, where `t = 2 / (2 + z)`, for all `z ≥ 0`.

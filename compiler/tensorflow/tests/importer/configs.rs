@@ -3,7 +3,9 @@
 use crate::notation::*;
 use firnc_base::{Port, Role};
 use firnc_proto::parse_text;
-use firnc_tensorflow::{Config, GraphDef, Options, Request, fetch_nodes, import, infer_config, inspect, set_batch};
+use firnc_tensorflow::{
+    Config, GraphDef, Options, Request, fetch_nodes, import, infer_config, inspect, set_batch,
+};
 
 const FEED: &str = "feed { id { node_name: 'x' } }";
 const FETCH: &str = "fetch { id { node_name: 'y' } }";

@@ -85,14 +85,21 @@ fn broken_structure_is_named() {
 fn all_unsupported_ops_are_listed_at_once() {
     let mut graph = graph(&format!("{X}a = Foo(x)\nb = Foo(a)\ny = g(b)\ndead = Baz(x)"));
     define(&mut graph, "g", "r = Bar(a)");
-    assert_fails(import_y(&graph), "supported:\n  Bar, in node `r`\n  Foo, in node `a` and 1 more\n  help");
+    assert_fails(
+        import_y(&graph),
+        "supported:\n  Bar, in node `r`\n  Foo, in node `a` and 1 more\n  help",
+    );
 }
 
 #[test]
 fn custom_ops_replace_op_types_and_nodes() {
     let graph = graph(&format!("{X}a = Foo(x, x)\nb = Neg(a:1)\ny = Neg(b)"));
-    let custom = |name: &str, count| CustomOp { name: name.into(), results: vec![Shape::new(F32, [3]); count] };
-    let options = Options { custom_ops: vec![custom("Foo", 2), custom("b", 1)], ..Options::default() };
+    let custom = |name: &str, count| CustomOp {
+        name: name.into(),
+        results: vec![Shape::new(F32, [3]); count],
+    };
+    let options =
+        Options { custom_ops: vec![custom("Foo", 2), custom("b", 1)], ..Options::default() };
     let config = infer_config(&graph, &request(&[], &[])).unwrap();
     let (module, signature) = import(&graph, &config, &options).unwrap();
     let target = |inst| match &module.entry[inst].op {

@@ -18,7 +18,11 @@ fn a_long_chain_needs_no_deep_stack() {
 #[test]
 fn recursion_is_refused() {
     let mut graph = graph(&format!("{X}y = again(x)"));
-    define(&mut graph, "again", "r = If(a, a) then_branch=func{name:'again'} else_branch=func{name:'again'}");
+    define(
+        &mut graph,
+        "again",
+        "r = If(a, a) then_branch=func{name:'again'} else_branch=func{name:'again'}",
+    );
     assert_fails(import_y(&graph), "nest more than 64 deep");
 }
 
@@ -27,7 +31,11 @@ fn many_branches_are_refused_before_the_stack_is_full() {
     let mut graph = graph(&format!("{X}i = Cast(x) DstT=type:DT_INT32\ny = again(i)"));
     let stay = vec!["func{name:'stay'}"; 120].join(",");
     define(&mut graph, "stay", "r = Identity(a)");
-    define(&mut graph, "again", &format!("r = Case(a, a) branches=list{{{stay},func{{name:'again'}}}}"));
+    define(
+        &mut graph,
+        "again",
+        &format!("r = Case(a, a) branches=list{{{stay},func{{name:'again'}}}}"),
+    );
     assert_fails(import_y(&graph), "limit of 256 branches");
 }
 
@@ -46,7 +54,9 @@ fn calls_that_multiply_are_refused() {
 fn a_splat_takes_no_memory_and_a_larger_one_is_refused() {
     let splat = |size: u64| {
         let shape = format!("tensor_shape{{dim{{size:{size}}},dim{{size:{size}}}}}");
-        import_y(&graph(&format!("y = Const() value=tensor{{dtype:DT_DOUBLE,{shape},double_val:1}}")))
+        import_y(&graph(&format!(
+            "y = Const() value=tensor{{dtype:DT_DOUBLE,{shape},double_val:1}}"
+        )))
     };
     assert_eq!(splat(40_000).unwrap().1.results[0].shape.count(), 1_600_000_000);
     assert_fails(splat(50_000), "past the limit");

@@ -9,7 +9,8 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::support::LLVMString;
 use inkwell::targets::{
-    FileType, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple,
+    FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetMachineOptions,
+    TargetTriple,
 };
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
@@ -17,13 +18,34 @@ use llvm_sys::core::{
     LLVMGetDiagInfoSeverity,
 };
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
 use std::fs::File;
+use std::sync::Once;
 
 /// Kernels arrive vectorised and unrolled, so this only tidies up and hoists.
 pub(crate) const PASSES: &str =
     "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse)";
+
+/// Registers LLVM's code generators. Any thread may call it, any number of times.
+pub(crate) fn initialize() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let config = InitializationConfig::default();
+        Target::initialize_aarch64(&config);
+        Target::initialize_arm(&config);
+        Target::initialize_riscv(&config);
+        Target::initialize_webassembly(&config);
+        Target::initialize_x86(&config);
+        // Loops step their own pointers; see emit/control.rs.
+        let options = [c"firnc".as_ptr(), c"-disable-lsr".as_ptr()];
+        // SAFETY: they are C strings, and no thread uses LLVM's code generators yet.
+        unsafe {
+            LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr())
+        };
+    });
+}
 
 #[derive(Default)]
 struct Diagnostics {

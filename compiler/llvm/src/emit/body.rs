@@ -1,19 +1,17 @@
-//! The body of one LLVM function: instructions one by one, and structured control flow as blocks.
+//! The body of one LLVM function: its values, and its instructions one by one.
 
 use super::Unit;
 use super::calls::Hidden;
-use super::code::{Code, Val, result, value_type};
+use super::code::{Code, Val, result};
 use crate::layout::Frame;
 use crate::machine::Architecture;
 use crate::version::Version;
-use firnc_loops::{Affine, Block, Function, Instruction, Op, Value};
-use inkwell::IntPredicate;
-use inkwell::basic_block::BasicBlock;
-use inkwell::values::{FunctionValue, InstructionOpcode, PhiValue};
+use firnc_loops::{Block, Function, Instruction, Op, Value};
+use inkwell::values::{FunctionValue, InstructionOpcode};
 use rustc_hash::FxHashMap;
 
 /// A buffer, and the variable part of an offset into it.
-type Base = (Value, Vec<(Value, i64)>);
+pub(super) type Base = (Value, Vec<(Value, i64)>);
 
 /// A loop IR function, with what is known of it.
 #[derive(Clone, Copy)]
@@ -56,6 +54,11 @@ impl<'a, 'c> Body<'a, 'c> {
 
     pub(super) fn value(&self, value: Value) -> Val<'c> {
         self.values[&value]
+    }
+
+    /// Whether its definition has been emitted.
+    pub(super) fn is_defined(&self, value: Value) -> bool {
+        self.values.contains_key(&value)
     }
 
     pub(super) fn values(&self, values: &[Value]) -> Vec<Val<'c>> {
@@ -166,92 +169,4 @@ impl<'a, 'c> Body<'a, 'c> {
             _ => unreachable!("{op:?} computes no number"),
         }
     }
-
-    /// The test is at the bottom, with one before the loop only if it might not run.
-    fn for_loop(
-        &mut self,
-        bounds: [&Affine; 2],
-        step: i64,
-        carried: &[Value],
-        body: &'a Block,
-        results: &[Value],
-    ) {
-        let [start, end] = bounds.map(|bound| self.affine(bound));
-        let always_runs =
-            bounds[0].terms == bounds[1].terms && bounds[0].constant < bounds[1].constant;
-        let (before, carried) = (self.code.current_block(), self.values(carried));
-        let (head, after) = (self.code.new_block("for"), self.code.new_block("for.end"));
-        let mut exits = Vec::new();
-        if always_runs {
-            self.code.jump(head);
-        } else {
-            self.code.branch(self.code.compare(IntPredicate::SLT, start, end), head, after);
-            exits.push((before, carried.clone()));
-        }
-
-        let phis = self.merge(head, &body.parameters[1..], &[(before, carried)]);
-        let counter = self.code.phi(start.get_type());
-        let yields = self.counted_block(body, &[counter.as_basic_value()]);
-        let next = self.code.add_index(counter.as_basic_value(), self.code.offset(step));
-        let latch = self.code.current_block();
-        counter.add_incoming(&[(&start, before), (&next, latch)]);
-        add_incoming(&phis, latch, &yields);
-        self.code.branch(self.code.compare(IntPredicate::SLT, next, end), head, after);
-        exits.push((latch, yields));
-        self.merge(after, results, &exits);
-    }
-
-    fn while_loop(
-        &mut self,
-        carried: &[Value],
-        condition: &'a Block,
-        body: &'a Block,
-        results: &[Value],
-    ) {
-        let [head, inside, after] =
-            ["while", "do", "while.end"].map(|name| self.code.new_block(name));
-        let before = (self.code.current_block(), self.values(carried));
-        self.code.jump(head);
-        let phis = self.merge(head, results, &[before]);
-        let current = self.values(results);
-        let proceeds = self.block(condition, &current)[0];
-        self.code.branch(proceeds, inside, after);
-        self.code.enter(inside);
-        let yields = self.block(body, &current);
-        add_incoming(&phis, self.code.current_block(), &yields);
-        self.code.jump(head);
-        self.code.enter(after);
-    }
-
-    fn choice(&mut self, condition: Value, arms: [&'a Block; 2], results: &[Value]) {
-        let [then, otherwise, after] =
-            ["then", "else", "if.end"].map(|name| self.code.new_block(name));
-        self.code.branch(self.value(condition), then, otherwise);
-        let exits = [(then, arms[0]), (otherwise, arms[1])].map(|(start, arm)| {
-            self.code.enter(start);
-            let yields = self.block(arm, &[]);
-            self.code.jump(after);
-            (self.code.current_block(), yields)
-        });
-        self.merge(after, results, &exits);
-    }
-
-    /// Enters `block`, where each of `names` is what the edge that was taken brings.
-    fn merge(
-        &mut self,
-        block: BasicBlock<'c>,
-        names: &[Value],
-        edges: &[(BasicBlock<'c>, Vec<Val<'c>>)],
-    ) -> Vec<PhiValue<'c>> {
-        self.code.enter(block);
-        let phi = |&name| self.code.phi(value_type(self.code.context, self.function.type_of(name)));
-        let phis: Vec<_> = names.iter().map(phi).collect();
-        edges.iter().for_each(|(from, values)| add_incoming(&phis, *from, values));
-        self.bind(names, &Vec::from_iter(phis.iter().map(|phi| phi.as_basic_value())));
-        phis
-    }
-}
-
-fn add_incoming<'c>(phis: &[PhiValue<'c>], from: BasicBlock<'c>, values: &[Val<'c>]) {
-    phis.iter().zip(values).for_each(|(phi, value)| phi.add_incoming(&[(value, from)]));
 }

@@ -42,15 +42,19 @@ impl<'c> Body<'_, 'c> {
         let key = (*buffer, offset.terms.clone());
         let known = self.pointers.iter().find_map(|scope| scope.get(&key).copied());
         let base = known.unwrap_or_else(|| {
-            let variable = self.variable_part(&offset.terms).unwrap_or(self.code.offset(0));
-            let base = self.code.advance(self.value(*buffer), element, variable);
+            let base = self.pointer(*buffer, &offset.terms);
             self.pointers.last_mut().expect("a block is open").insert(key, base);
             base
         });
         self.code.advance(base, element, self.code.offset(offset.constant))
     }
 
-    fn element_type(&self, buffer: Value) -> Ty<'c> {
+    pub(super) fn pointer(&self, buffer: Value, terms: &[(Value, i64)]) -> Val<'c> {
+        let offset = self.variable_part(terms).unwrap_or(self.code.offset(0));
+        self.code.advance(self.value(buffer), self.element_type(buffer), offset)
+    }
+
+    pub(super) fn element_type(&self, buffer: Value) -> Ty<'c> {
         let element = self.function.shape(buffer).element;
         let parts = if element.is_complex() { 2 } else { 1 };
         self.code.ty(in_memory(Vector::new(element.real(), parts)))

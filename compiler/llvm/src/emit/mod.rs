@@ -5,6 +5,7 @@ mod arithmetic;
 mod body;
 mod calls;
 mod code;
+mod control;
 mod entry;
 mod memory;
 mod parallel;

@@ -1,10 +1,9 @@
 //! What LLVM knows of a triple and a CPU. LLVM itself only warns about a name that it does not
 //! know, and may abort later, so every name is checked against this first.
 
-use inkwell::targets::{InitializationConfig, Target};
+use crate::session::initialize;
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_void};
-use std::sync::Once;
 
 #[derive(Default)]
 pub(super) struct Catalog {
@@ -31,19 +30,6 @@ unsafe extern "C" {
         state: *mut c_void,
         report: Report,
     );
-}
-
-/// Registers LLVM's code generators. Any thread may call it, any number of times.
-pub(crate) fn initialize() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let config = InitializationConfig::default();
-        Target::initialize_aarch64(&config);
-        Target::initialize_arm(&config);
-        Target::initialize_riscv(&config);
-        Target::initialize_webassembly(&config);
-        Target::initialize_x86(&config);
-    });
 }
 
 impl Catalog {

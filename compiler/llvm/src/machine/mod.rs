@@ -5,7 +5,6 @@ mod describe;
 mod tested;
 mod triple;
 
-pub(crate) use catalog::initialize;
 pub use tested::{TESTED_TARGETS, TestedTarget};
 pub(crate) use triple::{Architecture, Triple};
 

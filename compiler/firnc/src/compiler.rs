@@ -1,11 +1,12 @@
 //! The one way from a model to an object, which every subcommand takes all or part of.
 
 use crate::dump::{Dump, Report};
+use crate::interface::as_real;
 use crate::passes::{self, IMPORT, LOWER, UserPass};
 use crate::progress::Progress;
 use crate::text::Text;
 use crate::{Executable, Interface, Model, XlaFlags, counters};
-use firnc_base::{Observer, Pipeline, Result, Signature, Step, Target, ensure, error};
+use firnc_base::{Observer, Pipeline, Result, Shape, Signature, Step, Target, ensure, error};
 use firnc_hlo as hlo;
 use firnc_llvm::{Entry, Machine, Memory, Program};
 use firnc_loops as loops;
@@ -260,7 +261,7 @@ impl<'a> Job<'a> {
     fn run<M: Text>(&mut self, pipelines: Vec<Pipeline<M>>, module: M, dumped: bool) -> Result<M> {
         let dump = self.dump.as_mut().filter(|_| dumped);
         let mut watcher =
-            Watcher { compiler: self.compiler, dump, signature: module.signature(), before: None };
+            Watcher { compiler: self.compiler, dump, layout: layout(&module), before: None };
         pipelines.iter().try_fold(module, |module, pipeline| pipeline.run(module, &mut watcher))
     }
 }
@@ -287,12 +288,18 @@ fn most_tasks(module: &loops::Module) -> usize {
     most
 }
 
+/// The arguments and results as they lie in memory.
+fn layout(module: &impl Text) -> [Vec<Shape>; 2] {
+    let Signature { arguments, results } = module.signature();
+    [arguments, results].map(|ports| ports.iter().map(|port| as_real(&port.shape)).collect())
+}
+
 /// Applies the pass flags and the dump flags.
 struct Watcher<'a, 'b, M> {
     compiler: &'a Compiler,
     dump: Option<&'a mut Dump<'b>>,
     /// What no pass may change, since the header states it.
-    signature: Signature,
+    layout: [Vec<Shape>; 2],
     /// The module before the pass, if only a change is to be dumped.
     before: Option<M>,
 }
@@ -310,7 +317,7 @@ impl<M: Text> Observer<M> for Watcher<'_, '_, M> {
     }
 
     fn after(&mut self, step: Step, module: &M) -> Result<()> {
-        let is_kept = module.signature() == self.signature;
+        let is_kept = layout(module) == self.layout;
         ensure!(is_kept, "pass `{}` changed the model's arguments or results", step.pass);
         match &mut self.dump {
             Some(dump) if self.before.take().as_ref() != Some(module) => dump.step(step, module),

@@ -34,6 +34,12 @@ impl Interface {
     }
 }
 
+/// What the passes make of a shape: a complex array gains a last dimension for its two parts.
+pub(crate) fn as_real(shape: &Shape) -> Shape {
+    let parts = shape.element.is_complex().then_some(2);
+    Shape::new(shape.element.real(), Vec::from_iter(shape.dims.iter().copied().chain(parts)))
+}
+
 /// The arguments and results that users see: all but the random state and its update.
 pub(crate) fn visible_ports(signature: &Signature) -> (&[Port], &[Port]) {
     let Signature { arguments, results } = signature;

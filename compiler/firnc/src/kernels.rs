@@ -1,6 +1,7 @@
 //! Kernels as programs of their own, and the values that pass between them in a run.
 
 use crate::compiler::DEFAULT_ENTRY;
+use crate::interface::as_real;
 use crate::{Compiler, Model};
 use firnc_base::{Literal, Result};
 use firnc_hlo::{Builder, Computation, Extracted, Inst, Module, Op, Users, Value};
@@ -85,10 +86,11 @@ pub(crate) struct Observed {
 /// in a loop is seen in the first iteration, and one in a branch as if that branch were taken.
 pub(crate) fn observe(
     compiler: &Compiler,
-    entry: &Computation,
+    model: &Model,
     arguments: &[Literal],
     pieces: &[Piece],
 ) -> Result<Observed> {
+    let entry = &model.module.entry;
     // A region comes after the computation around it, which must supply its arguments.
     let mut wanted: BTreeMap<&Path, BTreeSet<Value>> = BTreeMap::new();
     wanted.insert(&[], entry.results().iter().copied().collect());
@@ -106,7 +108,9 @@ pub(crate) fn observe(
     };
     for (path, values) in wanted {
         let arguments = match path.split_last() {
-            None => arguments.to_vec(),
+            None => {
+                arguments.iter().map(|array| array.reinterpret(as_real(array.shape()))).collect()
+            }
             Some((&(inst, _), outer)) => {
                 recall(&seen, outer, passed_in(follow(entry, outer), inst))
             }
@@ -118,7 +122,9 @@ pub(crate) fn observe(
         arguments: recall(&seen, &kernel.region, &hlo.inputs),
         results: recall(&seen, &kernel.region, &hlo.outputs),
     });
-    Ok(Observed { kernels: observation.collect(), results: recall(&seen, &[], entry.results()) })
+    let results = recall(&seen, &[], entry.results()).into_iter().zip(&model.signature.results);
+    let results = results.map(|(array, port)| array.reinterpret(port.shape.clone()));
+    Ok(Observed { kernels: observation.collect(), results: results.collect() })
 }
 
 /// The values that a loop or a conditional gives to its regions.

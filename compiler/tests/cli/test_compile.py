@@ -98,10 +98,10 @@ def test_a_fault_is_named_and_leaves_earlier_outputs_alone(flag, message):
 def test_running_out_of_space_leaves_no_trace():
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, 25_000))
 
-    message = refusal("compile", *NETWORK, "--cpp_class=A", preexec_fn=limit)
-    assert "cannot write out_model.o" in message
+    message = refusal(*BARE, "--target_cpu=native", preexec_fn=limit)
+    assert "cannot write out.h" in message
     assert files() == {}
 
 
@@ -176,8 +176,7 @@ def test_the_python_module_checks_its_arguments_and_keeps_random_state():
 def test_winograd_can_be_turned_off():
     model = hlo(
         "x = f32[1,56,56,64] parameter(0)",
-        "count = f32[36864] iota(), iota_dimension=0",
-        "wave = f32[36864] sine(count)",
+        f"wave = f32[36864] constant({{{', '.join(str(i % 7) for i in range(36864))}}})",
         "w = f32[3,3,64,64] reshape(wave)",
         "y = f32[1,54,54,64] convolution(x, w), window={size=3x3}, dim_labels=b01f_01io->b01f",
     )

@@ -148,7 +148,7 @@ def test_outside_passes_run_in_order():
     [
         ("false", "`false` failed"),
         ("no-such-command", "cannot run `no-such-command`"),
-        ("sed s/negate/negat/", "its output:"),
+        ("sed s/negate/negat/g", "its output:"),
         ("sed s/f32/f64/g", "changed the model's arguments or results"),
     ],
 )
@@ -172,7 +172,7 @@ def test_the_page_shows_a_kernel_at_every_stage():
     Path("model.hlo").write_text(NETWORK[0].read_text().replace("block/second", attack))
     firnc("profile", "model.hlo", "--seconds=0.05", "--xla_dump_to=dump", "--xla_dump_hlo_as_html")
     kernels = json.loads(firnc("kernels", "model.hlo", "--json"))
-    picked = next(kernel["name"] for kernel in kernels if attack in kernel["nodes"])
+    picked = [kernel["name"] for kernel in kernels if attack in kernel["nodes"]][-1]
 
     page = shown(f"{only('dump/*.html').resolve().as_uri()}#{picked}")
     assert page.count("<li ") == len(kernels)

@@ -113,6 +113,15 @@ def test_every_extracted_kernel_runs_alone():
         )
 
 
+def test_complex_arrays_survive_becoming_pairs():
+    model = hlo("z = c64[3] parameter(0)", "square = c64[3] multiply(z, z)")
+    np.save("arg0.npy", np.complex64([1j, 2, 1 + 1j]))
+    np.save("result0.npy", np.complex64([-1, 4, 2j]))
+    firnc("run", *model, "--arg=.", "--expect=.", "--xla_dump_to=dump")
+    firnc("run", "dump/module_0000.test.cpu_after_optimizations.txt", "--arg=.", "--expect=.")
+    firnc("verify", *model)
+
+
 def test_verify_catches_a_broken_kernel():
     assert firnc("verify", *NETWORK).count(" ok\n") == len(kernels(NETWORK)) + 1
     broken = next(kernel["name"] for kernel in kernels(NETWORK) if "block/relu" in kernel["nodes"])

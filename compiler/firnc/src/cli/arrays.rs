@@ -1,6 +1,6 @@
 //! Arrays that users give for a model's arguments, or expect as its results.
 
-use crate::interface::visible_ports;
+use crate::interface::{as_real, visible_ports};
 use crate::npy;
 use firnc_base::{
     ElementType, Literal, Number, Port, Result, Role, Shape, Signature, ensure, error,
@@ -56,7 +56,7 @@ pub(super) fn load(words: &[String], kind: &str, ports: &[Port]) -> Result<Vec<O
         let is_bits = port.shape.element == ElementType::BF16
             && *array.shape() == port.shape.with_element(ElementType::U16);
         ensure!(
-            *array.shape() == port.shape || is_bits,
+            as_real(array.shape()) == as_real(&port.shape) || is_bits,
             "{} holds {}, but {} is {}",
             path.display(),
             array.shape(),

@@ -39,7 +39,7 @@ impl Extract {
         })?;
         let pieces = cut(&model.module.entry, [kernel])?;
         let arguments = self.arguments.load(&model.signature)?;
-        let seen = observe(&compiler, &model.module.entry, &arguments, &pieces)?.kernels.remove(0);
+        let seen = observe(&compiler, &model, &arguments, &pieces)?.kernels.remove(0);
 
         create_folder(&self.out_dir)?;
         let mut outputs = Outputs::default();

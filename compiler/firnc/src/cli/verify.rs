@@ -56,11 +56,11 @@ impl Verify {
 
     fn judge_all(&self, compiler: &Compiler) -> Result<Vec<Verdict>> {
         let (model, mut plan) = self.subject.kernels(compiler)?;
-        let (entry, kernels) = (&model.module.entry, std::mem::take(&mut plan.kernels));
+        let kernels = std::mem::take(&mut plan.kernels);
         let arguments = self.arguments.load(&model.signature)?;
         let results = compiler.side_job().generate(plan, DEFAULT_ENTRY)?.load()?.run(&arguments)?;
-        let pieces = cut(entry, &kernels)?;
-        let seen = observe(compiler, entry, &arguments, &pieces)?;
+        let pieces = cut(&model.module.entry, &kernels)?;
+        let seen = observe(compiler, &model, &arguments, &pieces)?;
 
         let judged = pieces.par_iter().zip(&seen.kernels).map(|(piece, seen)| {
             compiler.progress.show(format_args!("checking {}", piece.kernel.name));

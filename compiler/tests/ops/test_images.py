@@ -54,13 +54,20 @@ def test_resize_bilinear_grad():
         for source, size in SIZES:
             yield op.ResizeBilinearGrad(floats(2, *size, 3), floats(2, *source, 3), **grid)
     for dtype in (f16, bf16, f64):
-        yield op.ResizeBilinearGrad(floats(1, 5, 4, 1), floats(1, 2, 3, 1, dtype=dtype))
+        # The gradients are f32, whatever the type of the image, so these are exact in both.
+        yield op.ResizeBilinearGrad(ints(1, 8, 6, 1, dtype=f32), floats(1, 2, 3, 1, dtype=dtype))
 
 
 @cases
 def test_crop_and_resize():
     # Whole, inside, flipped, partly outside, and a point.
-    boxes = [[0, 0, 1, 1], [0.1, 0.2, 0.7, 0.9], [0.9, 1, 0.2, 0.1], [-0.3, 0.4, 1.2, 1.5], [0.5] * 4]
+    boxes = [
+        [0, 0, 1, 1],
+        [0.1, 0.2, 0.7, 0.9],
+        [0.9, 1, 0.2, 0.1],
+        [-0.3, 0.4, 1.2, 1.5],
+        [0.5] * 4,
+    ]
     boxes, images = np.array(boxes, f32), np.array([0, 1, 1, 0, 1], s32)
     for method in ("bilinear", "nearest"):
         for size in ([3, 5], [1, 1], [9, 1]):

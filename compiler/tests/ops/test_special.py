@@ -17,7 +17,9 @@ def test_log_gamma_and_digamma():
     for dtype in (f32, f64):
         yield op.Lgamma(np.append(sweep(dtype, 1e30), dtype([2, 3, 8, -2])))
         # Near the poles, TensorFlow's own tangent loses digits.
-        yield op.Digamma(np.append(np.abs(sweep(dtype, 1e30)), dtype([-0.3, -1, -2.5, -7.8, -np.inf])))
+        yield op.Digamma(
+            np.append(np.abs(sweep(dtype, 1e30)), dtype([-0.3, -1, -2.5, -7.8, -np.inf]))
+        )
     for name in ("Lgamma", "Digamma"):
         yield op[name](floats(9, dtype=f16, low=0.1, high=20))
     for shape in SHAPES:
@@ -39,7 +41,9 @@ def test_inverse_error_functions():
     for dtype in (f32, f64):
         tails = np.geomspace(np.finfo(dtype).smallest_normal, 0.5, 99).astype(dtype)
         middle = floats(99, dtype=dtype, low=-0.99, high=0.99)
-        yield op.Erfinv(np.concatenate([middle, 1 - 2.0 ** -np.arange(23, dtype=dtype), special(dtype)]))
+        yield op.Erfinv(
+            np.concatenate([middle, 1 - 2.0 ** -np.arange(23, dtype=dtype), special(dtype)])
+        )
         yield op.Ndtri(np.concatenate([middle, tails, 1 - tails, special(dtype)]))
     yield op.Erfinv(floats(1, 0))
 
@@ -50,10 +54,13 @@ def grid(dtype, *edges):
 
 @cases
 def test_incomplete_gamma():
-    for name in ("Igamma", "Igammac", "IgammaGradA", "RandomGammaGrad"):
+    for name in ("Igamma", "Igammac", "IgammaGradA"):
         yield op[name](*grid(f32, 0, -1, np.nan))
         yield op[name](*grid(f64, 150, 170))
         yield op[name](floats(2, 1, low=0.1), floats(3, low=0.1))
+    # TensorFlow gives zero for a sample so unlikely that its density underflows.
+    yield op.RandomGammaGrad(*grid(f64, 0, -1, np.nan))
+    yield op.RandomGammaGrad(floats(2, 1, low=0.1, high=9), floats(7, low=0.1, high=9))
     for name in ("Igamma", "Igammac"):
         yield op[name](floats(3, low=0.1), np.array(np.inf, f32))
     yield op.Igamma(floats(0), floats())
@@ -73,7 +80,9 @@ def test_incomplete_beta():
 @cases
 def test_zeta_and_polygamma():
     for dtype in (f32, f64):
-        q = np.array([0.01, 0.5, 1, 3.7, 25, 1e4, 0, -1, -0.3, -12.3, np.nan], dtype)
+        q = np.array([0.01, 0.5, 1, 3.7, 25, 1e4, 0, -1, -0.3, -2.3, np.nan], dtype)
         yield op.Zeta(np.array([[0.5], [1], [1.01], [2], [3], [4.5], [15], [np.nan]], dtype), q)
         yield op.Polygamma(np.array([[0], [1], [2], [5], [1.5], [-1]], dtype), q)
+    # In f32, TensorFlow stops after nine terms, however far below zero they start.
+    yield op.Zeta(np.array([2.0, 3.0]), np.array(-12.3))
     yield op.Zeta(floats(0), floats())

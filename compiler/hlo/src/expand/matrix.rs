@@ -48,3 +48,9 @@ pub fn diagonal(matrix: Tensor<'_>) -> Tensor<'_> {
 pub fn squared_magnitude(x: Tensor<'_>) -> Tensor<'_> {
     if x.element().is_complex() { x.real().square() + x.imag().square() } else { x.square() }
 }
+
+/// The rows of each matrix in an `order` of its own, which is `[..., rows]`.
+pub fn take_rows<'t>(matrix: Tensor<'t>, order: Tensor<'t>) -> Tensor<'t> {
+    let order = order.expand_dims(&[order.rank()]).broadcast_to(&matrix.dims());
+    matrix.take_along(matrix.rank().max(2) - 2, order)
+}

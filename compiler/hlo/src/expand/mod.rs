@@ -4,15 +4,19 @@
 mod apply;
 mod factor;
 mod fft;
+mod jacobi;
 mod math;
 mod matrix;
+mod qr;
 mod random;
 
 pub use apply::{map, scatter_many, select_and_scatter};
 pub use factor::{Lu, TriangularSolve, cholesky, lu, triangular_solve};
 pub use fft::{FftKind, fft};
+pub use jacobi::{eigh, svd};
 pub use math::{acos, acosh, asin, asinh, atan, atanh, cbrt, cosh, sinh};
 pub use math::{reduce_precision, round_half_away};
 pub use matrix::{adjoint, diagonal, identity_matrix, matrix_dims};
-pub use matrix::{positions, square_dims, squared_magnitude};
+pub use matrix::{positions, square_dims, squared_magnitude, take_rows};
+pub use qr::{Reflections, qr};
 pub use random::{RngAlgorithm, philox, rng_bit_generator, threefry};

@@ -42,8 +42,3 @@ fn along<'t>(parameter: Tensor<'t>, array: Tensor<'t>, axis: i64) -> Result<Tens
     ensure!(shape.dims == [size], "expected {size} parameters along axis {axis}, not {shape}");
     Ok(parameter.expand_dims(&other_dims(array.rank(), &[dim])))
 }
-
-pub(super) fn round_half_away(x: Tensor<'_>) -> Tensor<'_> {
-    let whole = x.abs().floor();
-    x.sign() * (whole + (x.abs() - whole).greater_equal(0.5).convert(x.element()))
-}

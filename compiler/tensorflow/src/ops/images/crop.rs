@@ -1,7 +1,7 @@
 //! `CropAndResize`: sampling boxes whose corners are known only at run time.
 
 use crate::ops::prelude::*;
-use crate::ops::quantization::round_half_away;
+use firnc_hlo::expand::round_half_away;
 
 /// Where `count` samples fall among `size` pixels, as `[box, count]`. The box's edges are `[box]`,
 /// in fractions of the image.

@@ -2,8 +2,8 @@
 
 use super::along;
 use crate::ops::prelude::*;
-use crate::ops::quantization::round_half_away;
 use firnc_base::Number;
+use firnc_hlo::expand::round_half_away;
 
 pub(super) fn dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     let [stored, low, high] = node.inputs()?;

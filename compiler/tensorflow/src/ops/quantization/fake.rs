@@ -2,7 +2,7 @@
 
 use super::along;
 use crate::ops::prelude::*;
-use crate::ops::quantization::round_half_away;
+use firnc_hlo::expand::round_half_away;
 use firnc_hlo::other_dims;
 
 /// Where a `FakeQuant*` op finds its range.

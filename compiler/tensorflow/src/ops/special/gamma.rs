@@ -55,7 +55,7 @@ pub(super) fn lgamma(x: Tensor<'_>) -> Tensor<'_> {
 }
 
 pub(super) fn digamma(x: Tensor<'_>) -> Tensor<'_> {
-    let is_negative = x.less_equal(0);
+    let is_negative = x.less(0);
     let y = is_negative.select(1.0 - x, x);
     let large = y + LARGE;
     let asymptotic = large.log() - (0.5 + bernoulli_series(large, |n| n) / large) / large;
@@ -95,6 +95,8 @@ pub(super) fn zeta<'t>(x: Tensor<'t>, q: Tensor<'t>) -> Tensor<'t> {
 /// `(-1)ⁿ⁺¹ n! ζ(n + 1, x)`. The operands have one shape.
 pub(super) fn polygamma<'t>(n: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
     let size = lgamma(n + 1.0).exp() * zeta(n + 1.0, x);
-    let derivative = n.equal(0).select(digamma(x), is_whole(n * 0.5).select(-size, size));
+    // Unlike `Digamma`, this op has no value at zero.
+    let first = x.equal(0).select(f64::NAN, digamma(x));
+    let derivative = n.equal(0).select(first, is_whole(n * 0.5).select(-size, size));
     (is_whole(n) & n.greater_equal(0)).select(derivative, f64::NAN)
 }

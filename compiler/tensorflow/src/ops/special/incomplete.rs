@@ -97,10 +97,15 @@ impl<'t> GammaTail<'t> {
     }
 }
 
-/// By the continued fraction of DLMF 8.17.22, on the side of the mean where it converges fast.
 pub(super) fn betainc<'t>(a: Tensor<'t>, b: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
-    let is_valid = a.greater(0) & b.greater(0) & x.greater_equal(0) & x.less_equal(1);
-    let x = is_valid.select(x, f64::NAN);
+    let is_undefined = a.less(0) | b.less(0) | (a.equal(0) & b.equal(0)) | x.less(0) | x.greater(1);
+    let inside = beta_fraction(a, b, is_undefined.select(f64::NAN, x));
+    let inside = (x.equal(0) | x.equal(1)).select(x, inside);
+    is_undefined.select(f64::NAN, a.equal(0).select(1, b.equal(0).select(0, inside)))
+}
+
+/// The continued fraction of DLMF 8.17.22, on the side of the mean where it converges fast.
+fn beta_fraction<'t>(a: Tensor<'t>, b: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
     let log_beta = lgamma(a) + lgamma(b) - lgamma(a + b);
     let weight = (a * x.log() + b * (-x).log1p() - log_beta).exp();
 

@@ -8,7 +8,7 @@ use crate::text::Text;
 use crate::{Executable, Interface, Model, XlaFlags, counters};
 use firnc_base::{Observer, Pipeline, Result, Shape, Signature, Step, Target, ensure, error};
 use firnc_hlo as hlo;
-use firnc_llvm::{Entry, Machine, Memory, Program};
+use firnc_llvm::{Entry, Machine, Memory, Object, Program};
 use firnc_loops as loops;
 use firnc_lower::{Kernel, Lowered, Options};
 use std::sync::Arc;
@@ -30,7 +30,7 @@ pub struct Compiler {
 pub struct Compiled {
     pub(crate) interface: Interface,
     pub(crate) program: Program,
-    pub(crate) object: Vec<u8>,
+    pub(crate) object: Object,
     pub(crate) report: Option<Report>,
 }
 
@@ -40,13 +40,14 @@ impl Compiled {
     }
 
     /// The object file, with the code and the weights.
-    pub fn object(&self) -> &[u8] {
-        &self.object
+    pub fn object(&self) -> Vec<u8> {
+        self.object.to_bytes()
     }
 
     pub(crate) fn load(self) -> Result<Executable> {
-        drop(self.program);
-        Executable::from_object(&self.object)
+        let object = self.object();
+        drop(self);
+        Executable::from_object(&object)
     }
 }
 
@@ -225,7 +226,7 @@ impl<'a> Job<'a> {
         let mut report = plan.report.take();
         let (interface, program) = self.link(plan, entry)?;
         self.compiler.progress.show("generating machine code");
-        let object = program.object()?.bytes;
+        let object = program.object()?;
         if let Some(report) = &mut report {
             report.add_listings(program.listings()?);
         }

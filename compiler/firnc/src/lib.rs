@@ -21,7 +21,7 @@
 //! })?;
 //! let compiled = compiler.compile(model, "square")?;
 //!
-//! let results = Executable::from_object(compiled.object())?.run(&[Literal::new([2], &[2f32, 3.])])?;
+//! let results = Executable::from_object(&compiled.object())?.run(&[Literal::new([2], &[2f32, 3.])])?;
 //! assert_eq!(results[0].elements::<f32>(), [4., 9.]);
 //! # Ok::<(), firnc::Error>(())
 //! ```

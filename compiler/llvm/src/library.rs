@@ -1,7 +1,6 @@
 //! LLVM IR that users give: kernels to link in, and whole programs to compile.
 
 use crate::machine::{Machine, Triple};
-use crate::object::read_all;
 use crate::session::{Session, from_llvm};
 use firnc_base::{Context, Result, ensure};
 use inkwell::GlobalVisibility;
@@ -9,6 +8,7 @@ use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
 use inkwell::targets::FileType;
 use inkwell::values::GlobalValue;
+use std::io::Read;
 
 /// The contents of a `.ll` or `.bc` file.
 #[derive(Clone, Debug)]
@@ -22,7 +22,9 @@ pub struct Library {
 pub fn compile_ir(machine: &Machine, program: &Library) -> Result<Vec<u8>> {
     let session = Session::new(machine);
     let module = program.parse(&session, machine)?;
-    read_all(session.generate(&module, FileType::Object).at(|| &program.name)?)
+    let mut object = Vec::new();
+    session.generate(&module, FileType::Object).at(|| &program.name)?.read_to_end(&mut object)?;
+    Ok(object)
 }
 
 impl Library {

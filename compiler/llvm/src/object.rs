@@ -5,19 +5,19 @@
 //! object is the same however many cores there are.
 
 use crate::emit::Unit;
+use crate::library;
 use crate::machine::Architecture;
 use crate::program::Program;
 use crate::session::{PASSES, Session};
 use crate::version::{Placement, Version, owner};
-use crate::{library, weights};
+use crate::weights::{self, WeightBlock};
 use firnc_base::Result;
 use inkwell::module::{Linkage, Module};
 use inkwell::targets::FileType;
 use inkwell::values::BasicValueEnum;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use std::fs::File;
-use std::io::Read;
+use std::io::{self, Write};
 
 /// Loop IR instructions in a batch: enough to repay the few milliseconds that a unit costs.
 const BATCH_SIZE: usize = 1500;
@@ -26,10 +26,29 @@ const FRAME_SLACK: usize = 72;
 /// What the innermost function may use below the stack pointer, on 64-bit targets.
 const RED_ZONE: usize = 128;
 
+/// An object file. It holds no copy of the weights, but writes them from where they are.
 pub struct Object {
-    pub bytes: Vec<u8>,
+    before_weights: Vec<u8>,
+    /// The weights and what follows them, if the code uses any.
+    rest: Option<(WeightBlock, Vec<u8>)>,
     /// The most stack that a call takes, not counting the executor's and outside functions' own.
     pub stack_bytes: usize,
+}
+
+impl Object {
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(&self.before_weights)?;
+        let Some((weights, after)) = &self.rest else { return Ok(()) };
+        weights.write(out)?;
+        out.write_all(after)
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let rest = self.rest.as_ref().map_or(0, |(weights, after)| weights.bytes() + after.len());
+        let mut bytes = Vec::with_capacity(self.before_weights.len() + rest);
+        self.write_to(&mut bytes).expect("a vector takes any bytes");
+        bytes
+    }
 }
 
 /// A version, and a function of it.
@@ -50,10 +69,11 @@ impl Program {
         module.set_inline_assembly(&texts.concat());
         drop(texts);
         session.measure_frames(&module);
-        let mut bytes = read_all(session.generate(&module, FileType::Object)?)?;
-        self.weights.patch(&mut bytes);
+        let file = session.generate(&module, FileType::Object)?;
+        let (before_weights, after) = self.weights.read_around(file)?;
+        let rest = after.map(|after| (self.weights.clone(), after));
         frames.push(session.frames());
-        Ok(Object { bytes, stack_bytes: self.stack_bytes(&frames.concat()) })
+        Ok(Object { before_weights, rest, stack_bytes: self.stack_bytes(&frames.concat()) })
     }
 
     /// With `is_split`, it leaves out the kernels that are in batches.
@@ -173,10 +193,4 @@ fn with_own_labels(assembly: &str, unit: usize) -> String {
         text += piece;
     }
     text
-}
-
-pub(crate) fn read_all(mut file: File) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

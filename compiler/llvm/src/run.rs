@@ -40,7 +40,7 @@ impl Executable {
         let memory = Memory::of(&versions);
         let entry = Entry { name: "entry".into(), versions, description: String::new() };
         let object = Program::new(machine, vec![entry], Vec::new())?.object()?;
-        Ok(Self { loaded: Loaded::new(&object.bytes)?, arguments, results, memory })
+        Ok(Self { loaded: Loaded::new(&object.to_bytes())?, arguments, results, memory })
     }
 
     /// With one thread there is no executor. With more, they take one task at a time.

@@ -1,16 +1,17 @@
 //! All constants as one read-only block. LLVM never sees the bytes on the way to an object: it lays
-//! out a placeholder, which is filled in afterwards.
+//! out a placeholder, in whose place they are written.
 
 use firnc_base::{ElementType, Literal, Shape};
 use rustc_hash::FxHashMap;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 pub(crate) const ALIGNMENT: usize = 64;
 
 /// The start of the placeholder. It is not UTF-8, so no name or description can contain it.
 pub(crate) const MARKER: &[u8; 24] = b"\xff\xfefirnc weights go here\xff";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct WeightBlock {
     /// In the order of their offsets.
     pieces: Vec<(usize, Literal)>,
@@ -34,10 +35,22 @@ impl WeightBlock {
         self.end
     }
 
-    /// Fills in the placeholder. An object has none if its code uses no constant.
-    pub(crate) fn patch(&self, object: &mut [u8]) {
-        if let Some(start) = memchr::memmem::find(object, MARKER) {
-            self.write(&mut &mut object[start..][..self.end]).expect("the placeholder fits");
+    /// Reads what an object file has before and after the placeholder. It has none if its code uses
+    /// no constant.
+    pub(crate) fn read_around(&self, mut file: File) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
+        let mut before = Vec::new();
+        loop {
+            let searched = before.len().saturating_sub(MARKER.len());
+            if (&mut file).take(1 << 16).read_to_end(&mut before)? == 0 {
+                return Ok((before, None));
+            }
+            if let Some(found) = memchr::memmem::find(&before[searched..], MARKER) {
+                before.truncate(searched + found);
+                file.seek(SeekFrom::Start((before.len() + self.end) as u64))?;
+                let mut after = Vec::new();
+                file.read_to_end(&mut after)?;
+                return Ok((before, Some(after)));
+            }
         }
     }
 

@@ -186,11 +186,11 @@ impl Compile {
                 .add(path, emit::header(interface, self.cpp_class.as_ref(), &machine.target())?)?;
         }
         if let Some(path) = &out.out_function_object {
-            outputs.add(path, object)?;
+            outputs.add_with(path, |out| Ok(object.write_to(out)?))?;
         }
         for path in out.out_metadata_object.iter().chain(&out.out_constant_buffers_object) {
             let empty = firnc_llvm::Program::new(machine, Vec::new(), Vec::new())?;
-            outputs.add(path, empty.object()?.bytes)?;
+            outputs.add(path, empty.object()?.to_bytes())?;
         }
         if let Some(path) = &out.out_llvm_ir {
             outputs

@@ -91,7 +91,7 @@ impl<'a> Dump<'a> {
                 self.file(&name, |out| compiled.program.write_ir(stage, weights, out))?;
             }
         }
-        self.file("o", |out| Ok(out.write_all(&compiled.object)?))?;
+        self.file("o", |out| Ok(compiled.object.write_to(out)?))?;
         if let Some(folder) = &self.folder {
             // Without the folder, so that the same flags give the same dumps anywhere.
             let flags = XlaFlags { xla_dump_to: None, ..self.flags.clone() };

@@ -2,17 +2,18 @@
 
 use crate::files::read;
 use firnc_base::{Result, ensure, error};
-use firnc_llvm::Machine;
+use firnc_llvm::{Machine, Object};
+use std::fs::File;
 use std::process::Command;
 
-pub(crate) fn shared(machine: &Machine, object: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn shared(machine: &Machine, object: &Object) -> Result<Vec<u8>> {
     let compiler = tools(machine).try_get_compiler().map_err(|cause| error!("{cause}"))?;
     let mut command = compiler.to_command();
     command.args(["-shared", "model.o", "-o", "library"]);
     make(command, object).map_err(|error| error.help("set CC to a C compiler for the target"))
 }
 
-pub(crate) fn archive(machine: &Machine, object: &[u8]) -> Result<Vec<u8>> {
+pub(crate) fn archive(machine: &Machine, object: &Object) -> Result<Vec<u8>> {
     let mut command = tools(machine).try_get_archiver().map_err(|cause| error!("{cause}"))?;
     // Apple's `ar` needs the variable to leave out the time; the others do so by default.
     command.args(["rcs", "library", "model.o"]).env("ZERO_AR_DATE", "1");
@@ -29,9 +30,9 @@ fn tools(machine: &Machine) -> cc::Build {
 }
 
 /// Runs a command that turns `model.o` into `library`. Fixed names keep the bytes reproducible.
-fn make(mut command: Command, object: &[u8]) -> Result<Vec<u8>> {
+fn make(mut command: Command, object: &Object) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("model.o"), object)?;
+    object.write_to(&mut File::create(folder.path().join("model.o"))?)?;
     let tool = command.get_program().display().to_string();
     let output = command.current_dir(&folder).output();
     let output = output.map_err(|cause| error!("cannot run `{tool}`: {cause}"))?;

@@ -72,7 +72,7 @@ fn a_custom_call_s_failure_ends_the_run() {
     let object = program(&machine, &parse(CUSTOM).unwrap(), vec![library(COPY_OR_FAIL)])
         .object()
         .unwrap()
-        .bytes;
+        .to_bytes();
     assert_eq!(call(&object, "model", [1.0, 2.0, 3.0, 4.0]), Ok([1.0, 2.0, 3.0, 9.0]));
     assert_eq!(call(&object, "model", [-1.0; 4]), Err("it is negative".into()));
     assert!(!symbols(&object).1.contains(&"copy_or_fail".into()));
@@ -96,7 +96,7 @@ fn outside_code_that_does_not_fit_is_refused() {
         assert!(message.contains(expected), "{message}");
     }
     let unlinked = program(&Machine::host(), &parse(CUSTOM).unwrap(), Vec::new()).object().unwrap();
-    let message = Loaded::new(&unlinked.bytes).err().unwrap().to_string();
+    let message = Loaded::new(&unlinked.to_bytes()).err().unwrap().to_string();
     assert!(message.contains("--custom_kernel=copy_or_fail=FILE"), "{message}");
 }
 
@@ -108,7 +108,7 @@ fn entries_and_versions_share_their_weights() {
     let entries = texts.map(|(name, text)| entry(&machine, name, &parse(&text).unwrap()));
     let program = Program::new(&machine, entries.into(), Vec::new()).unwrap();
     assert_eq!(program.weight_bytes(), 64);
-    let object = program.object().unwrap().bytes;
+    let object = program.object().unwrap().to_bytes();
     assert_eq!(call(&object, "positive", [4.0, -1.0, 1.0, -1.0]), Ok([5.0, 0.0, 3.0, 0.0]));
     assert_eq!(call(&object, "negative", [4.0, -1.0, 1.0, -1.0]), Ok([0.0, -2.0, 0.0, -4.0]));
 }

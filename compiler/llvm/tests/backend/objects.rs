@@ -74,7 +74,7 @@ fn no_operation_needs_the_c_library() {
         let cpu = if is_variant { "x86-64" } else { target.cpu };
         let machine = Machine::new(target.triple, cpu, target.features).unwrap();
         let (mut imports, exports) =
-            symbols(&program(&machine, &module, Vec::new()).object().unwrap().bytes);
+            symbols(&program(&machine, &module, Vec::new()).object().unwrap().to_bytes());
         // What linkers provide, and the compiler's own arithmetic routines on 32-bit Arm.
         let provided = ["aeabi_", "fltused", "stack_pointer", "linear_memory"];
         imports.retain(|name| !provided.iter().any(|prefix| name.starts_with(prefix)));
@@ -91,7 +91,7 @@ fn the_object_is_the_same_on_any_number_of_threads() {
     let program = program(&Machine::host(), &every_operation(), Vec::new());
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| program.object().unwrap().bytes)
+        pool.install(|| program.object().unwrap().to_bytes())
     });
     assert!(one == three);
 }
@@ -101,6 +101,6 @@ fn a_program_without_entries_is_an_empty_object() {
     for target in TESTED_TARGETS {
         let machine = Machine::new(target.triple, target.cpu, target.features).unwrap();
         let object = Program::new(&machine, Vec::new(), Vec::new()).unwrap().object().unwrap();
-        assert_eq!(symbols(&object.bytes).1, [""; 0], "{target:?}");
+        assert_eq!(symbols(&object.to_bytes()).1, [""; 0], "{target:?}");
     }
 }

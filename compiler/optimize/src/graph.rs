@@ -142,17 +142,31 @@ impl Graph {
         let shapes: Vec<_> = operands.iter().map(|&operand| self.shape(operand)).collect();
         let shapes = infer_shapes(&op, &shapes).expect("a rewrite makes valid instructions");
         let node = Node { op, operands: operands.to_vec(), shapes };
-        if node.shapes.len() == 1 && self.depth < MAX_RULE_DEPTH {
-            self.depth += 1;
-            let better = self.rules.iter().find_map(|rule| rule(self, &node));
-            self.depth -= 1;
-            if let Some(value) = better {
-                assert_eq!(self.shape(value), node.shape(), "a rewrite of {}", node.op.name());
-                return vec![value];
-            }
+        if let Some(value) = self.apply_rules(&node) {
+            assert_eq!(self.shape(value), node.shape(), "a rewrite of {}", node.op.name());
+            return vec![value];
         }
         let inst = self.find_or_push(node);
         self.values(inst).collect()
+    }
+
+    fn apply_rules(&mut self, node: &Node) -> Option<Value> {
+        if node.shapes.len() != 1 || self.depth == MAX_RULE_DEPTH {
+            return None;
+        }
+        // Rules look through views, and what a shared view shows is shared too.
+        let is_shared_view = |&&operand: &&Value| {
+            let is_view = matches!(self.op(operand), Op::Reshape { .. } | Op::Transpose { .. });
+            is_view && !self.is_sole_use(operand)
+        };
+        let views = node.operands.iter().filter(is_shared_view);
+        let shown: Vec<_> = views.map(|&view| self.operands(view)[0].inst).collect();
+        shown.iter().for_each(|&inst| self.retain(inst, 1));
+        self.depth += 1;
+        let better = self.rules.iter().find_map(|rule| rule(self, node));
+        self.depth -= 1;
+        shown.into_iter().for_each(|inst| self.release(inst));
+        better
     }
 
     fn find_or_push(&mut self, Node { op, operands, .. }: Node) -> Inst {

@@ -43,6 +43,17 @@ pub(crate) fn first_free(computation: &Computation, factors: &Factors, side: usi
     factors[0].batch.len() + if side == 0 { 0 } else { factors[0].free(computation).len() }
 }
 
+/// The dimensions of the result that run along one side, and that side's own numbers for them.
+pub(crate) fn output_dims(
+    computation: &Computation,
+    factors: &Factors,
+    side: usize,
+) -> (Vec<usize>, Vec<usize>) {
+    let (batch, free) = (&factors[side].batch, factors[side].free(computation));
+    let first = first_free(computation, factors, side);
+    ((0..batch.len()).chain(first..first + free.len()).collect(), [&batch[..], &free].concat())
+}
+
 /// Whether a dot is `x · w` over the last dimension of `x` and the first of `w`, as in a dense layer.
 pub(crate) fn is_dense(computation: &Computation, [x, w]: &Factors) -> bool {
     let rank = computation.dims(x.value).len();

@@ -7,7 +7,7 @@
 
 use super::hoist::{Variance, hoist, variances};
 use super::state::Loop;
-use crate::dims::product;
+use crate::dims::{product, squeezed};
 use crate::graph::{Graph, Node, rebuild};
 use crate::inspect::{Inspect, Known};
 use crate::product::{as_dot, is_dense};
@@ -113,11 +113,10 @@ impl Step {
         let (sizes, depth) = (graph.dims(self.sequence), graph.dims(weights)[0]);
         let (outer, rows) =
             (product(&sizes[..self.dim]), product(&sizes[self.dim..]) / self.count / depth);
-        let is_shaped = sizes.len() == self.dim + 2 && sizes[self.dim] == self.count && rows == 1;
-        let (dim, sequence) = match is_shaped {
-            true => (self.dim, self.sequence),
-            false => (1, graph.reshape(self.sequence, &[outer, self.count, rows, depth])),
-        };
+        let (before, after) = (squeezed(&[outer]), squeezed(&[rows]));
+        let sequence =
+            graph.reshape(self.sequence, &[&before[..], &[self.count], &after, &[depth]].concat());
+        let dim = before.len();
         let mut all = graph.dense(sequence, weights);
         if let Some(bias) = bias {
             let all_dims = graph.dims(all);

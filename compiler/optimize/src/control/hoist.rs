@@ -2,9 +2,12 @@
 //! is safe even if there are no trips.
 
 use super::state::Loop;
+use crate::dims::{keeps_order, order, pick};
 use crate::graph::Graph;
+use crate::inspect::Inspect;
+use crate::layout;
 use crate::simplify::RULES;
-use firnc_hlo::{Inst, Op, Value};
+use firnc_hlo::{Inst, Op, Users, Value};
 use rustc_hash::FxHashMap;
 
 /// What a value of the body depends on.
@@ -73,4 +76,40 @@ pub(super) fn hoist(graph: &mut Graph, looped: &mut Loop) {
         false => inside.keep(node),
     });
     looped.extend(graph, initial, inside.finish(&[next, added].concat()).into());
+}
+
+/// A transposed sequence that is only read a step at a time need not be made: the loop takes the
+/// sequence as it was, and slices another dimension.
+pub(super) fn absorb_transposes(graph: &Graph, looped: &mut Loop) {
+    let (body, users) = (looped.body.clone(), Users::new(&looped.body));
+    let absorbed = |(position, state): (usize, Value)| {
+        let (source, permutation) = graph.as_transpose(looped.initial[position])?;
+        let is_step = |&user: &Inst| match &body[user].op {
+            Op::DynamicSlice { sizes } => {
+                keeps_order(&permutation, &pick(sizes, &order(&permutation)))
+            }
+            _ => false,
+        };
+        let is_read_by_steps = users.is_used(state) && users.of(state).iter().all(is_step);
+        (looped.is_invariant(position) && is_read_by_steps).then_some((
+            position,
+            source,
+            permutation,
+        ))
+    };
+    let absorbed: Vec<_> = body.parameters().enumerate().filter_map(absorbed).collect();
+    if absorbed.is_empty() {
+        return;
+    }
+    let sources: Vec<_> = absorbed.iter().map(|(_, source, _)| *source).collect();
+    let mut inside = Graph::new(layout::RULES);
+    let state = inside.parameters(body.parameter_shapes());
+    let added = inside.parameters(graph.shapes(sources.iter().copied()));
+    let mut arguments = state.clone();
+    for ((position, _, permutation), &source) in absorbed.iter().zip(&added) {
+        arguments[*position] = inside.transpose(source, permutation);
+    }
+    let mut next = inside.inline(&body, &arguments);
+    absorbed.iter().for_each(|&(position, ..)| next[position] = state[position]);
+    looped.extend(graph, sources, inside.finish(&[next, added].concat()).into());
 }

@@ -1,7 +1,7 @@
 //! Leaves a loop with the least state that gives its results, or does without the loop.
 
 use super::counted::CountedLoop;
-use super::hoist::hoist;
+use super::hoist::{absorb_transposes, hoist};
 use super::state::Loop;
 use super::{Argument, Demand};
 use crate::graph::Graph;
@@ -46,6 +46,7 @@ pub(super) fn simplify(graph: &mut Graph, mut looped: Loop, demands: &[Demand]) 
         }
     }
     hoist(graph, &mut looped);
+    absorb_transposes(graph, &mut looped);
 
     let wanted: Vec<_> =
         outcomes.iter_mut().filter_map(|outcome| outcome.position().copied()).collect();

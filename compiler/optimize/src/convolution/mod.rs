@@ -2,6 +2,7 @@
 
 mod dilated;
 mod padding;
+mod strided;
 mod transposed;
 
 use crate::graph::{Graph, rewrite};
@@ -9,11 +10,11 @@ use crate::simplify;
 use firnc_hlo::{Computation, Convolution, Op, Value, WindowDim};
 
 pub(crate) fn make_dense(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, dilated::rule, transposed::rule])
+    rewrite(computation, &[simplify::rule, dilated::rule, transposed::rule, strided::to_slice])
 }
 
 pub(crate) fn fold_padding(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, padding::rule])
+    rewrite(computation, &[simplify::rule, padding::rule, strided::from_slice])
 }
 
 fn convolve(

@@ -1,6 +1,7 @@
 //! Pads before a window, and crops after a convolution, become the window's own padding.
 
 use super::convolve;
+use super::strided::convolve_slice;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
 use crate::layout::View;
@@ -131,6 +132,5 @@ fn crop(graph: &mut Graph, x: Value, slice: &[SliceDim]) -> Option<Value> {
         window.push(WindowDim { stride, low, high, ..*dim });
     }
     read.push(SliceDim::range(0..*sizes.last()?));
-    let input = graph.slice(input, read);
-    Some(convolve(graph, [input, kernel], window, details.feature_groups))
+    Some(convolve_slice(graph, [input, kernel], read, window, details.feature_groups))
 }

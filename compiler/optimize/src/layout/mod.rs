@@ -11,15 +11,17 @@ mod view;
 
 pub(crate) use view::View;
 
-use crate::graph::{Graph, Node, rewrite};
+use crate::graph::{Graph, Node, Rules, rewrite};
 use crate::simplify;
 use firnc_hlo::{Computation, Op, Value};
 
+pub(crate) const RULES: Rules = &[simplify::rule, rule];
+
 pub(crate) fn run(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, rule])
+    rewrite(computation, RULES)
 }
 
-pub(crate) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
+fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
     match &node.op {
         op if op.is_elementwise() => elementwise::sink(graph, node),
         Op::Dot(dims) => dot::absorb(graph, node, dims),

@@ -37,7 +37,10 @@ pub(super) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
         let both = combine(graph, op, inner, c)?;
         return Some(graph.binary(op, x, both));
     }
-    if op == Multiply { scale_offset(graph, x, c) } else { offset_scale_offset(graph, x, c) }
+    match op {
+        Multiply => scale_offset(graph, x, c).or_else(|| scale_scale(graph, x, c)),
+        _ => offset_scale_offset(graph, x, c),
+    }
 }
 
 /// Whether `value` is known, finite and of an ordinary size.
@@ -79,6 +82,17 @@ fn scale_offset(graph: &mut Graph, sum: Value, a: Value) -> Option<Value> {
     let offset = combine(graph, Multiply, b, a)?;
     let scaled = graph.multiply(x, a);
     Some(graph.add(scaled, offset))
+}
+
+/// `(x * broadcast(y)) * a = x * broadcast(y * a)`, as in instance normalisation.
+fn scale_scale(graph: &mut Graph, product: Value, a: Value) -> Option<Value> {
+    let (x, y) = graph.as_binary_of(product, Multiply)?;
+    let (_, varying) = graph.unbroadcast(y);
+    let is_within = graph.unbroadcast(a).1.iter().all(|dim| varying.contains(dim));
+    (graph.is_broadcast(y) && graph.known(y).is_none() && is_within).then(|| {
+        let both = graph.multiply(y, a);
+        graph.multiply(x, both)
+    })
 }
 
 /// `(x + b) * a + c = x * a + (b * a + c)`

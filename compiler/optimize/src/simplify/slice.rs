@@ -1,9 +1,12 @@
-//! A slice looks through whatever only placed the elements that it takes.
+//! A slice looks through whatever only placed the elements that it takes, and moves ahead of work
+//! that it would mostly discard.
 
 use super::clamped_start;
 use crate::dims::{pick, product};
+use crate::emit::whole;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
+use crate::product::{as_dot, output_dims};
 use firnc_hlo::{Op, PadDim, SliceDim, Value};
 use std::ops::Range;
 
@@ -40,11 +43,10 @@ pub(super) fn slice(
         Op::Concatenate { dim } => of_concatenation(graph, x, dim, slice),
         Op::Pad(padding) => of_pad(graph, x, &padding, slice, dims),
         Op::DynamicUpdateSlice => of_update(graph, x, slice),
-        // slice(f(x)) = f(slice(x)), when most of `f` would be thrown away.
-        op if op.is_elementwise()
-            && graph.is_sole_use(x)
-            && 2 * product(dims) <= graph.count(x) =>
-        {
+        // The rest do less work, which pays if most of it would be thrown away.
+        _ if !graph.is_sole_use(x) || 2 * product(dims) > graph.count(x) => None,
+        Op::Dot(_) => of_dot(graph, x, slice),
+        op if op.is_elementwise() => {
             let operands = graph.operands(x).to_vec();
             let operands: Vec<_> = operands.iter().map(|&x| graph.slice(x, slice.into())).collect();
             Some(graph.emit(op, &operands))
@@ -94,6 +96,18 @@ fn of_concatenation(graph: &mut Graph, x: Value, dim: usize, slice: &[SliceDim])
     let parts: Vec<_> = (first..=last).filter_map(part).collect();
     let pieces: Vec<_> = parts.into_iter().map(|(piece, part)| graph.slice(piece, part)).collect();
     Some(graph.concatenate(&pieces, dim))
+}
+
+/// `slice(x · y) = slice(x) · slice(y)`
+fn of_dot(graph: &mut Graph, dot: Value, slice: &[SliceDim]) -> Option<Value> {
+    let mut factors = as_dot(graph, dot)?;
+    for side in 0..2 {
+        let (outputs, own) = output_dims(graph, &factors, side);
+        let mut part = whole(&graph.dims(factors[side].value));
+        own.into_iter().zip(outputs).for_each(|(own, output)| part[own] = slice[output]);
+        factors[side].value = graph.slice(factors[side].value, part);
+    }
+    Some(graph.dot(factors))
 }
 
 /// `slice(pad(x)) = pad(slice(x))`, with what is left of the padding.

@@ -4,7 +4,7 @@
 use crate::dims::{order, pick, positions};
 use crate::graph::{Graph, Node, rewrite};
 use crate::inspect::Inspect;
-use crate::product::{factors, first_free};
+use crate::product::{as_dot, factors, output_dims};
 use crate::simplify::{self, is_moderate, reshape_broadcast, tile_size};
 use firnc_base::BinaryOp::{self, Add, Multiply};
 use firnc_base::UnaryOp::Negate;
@@ -14,7 +14,7 @@ use firnc_hlo::{Computation, Op, Value, other_dims};
 const MAX_OFFSET: f64 = 64.0;
 
 pub(crate) fn fold_scales(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, scale_after, arithmetic_before])
+    rewrite(computation, &[simplify::rule, scale_after, scale_through, arithmetic_before])
 }
 
 /// A dot or a convolution with constant weights.
@@ -55,10 +55,7 @@ impl Layer {
             let features = graph.shape(self.weights()).rank() - 1;
             return (vec![features], vec![features]);
         };
-        let factors = factors(dims, &self.operands);
-        let (batch, free) = (&factors[self.side].batch, factors[self.side].free(graph));
-        let first = first_free(graph, &factors, self.side);
-        ((0..batch.len()).chain(first..first + free.len()).collect(), [&batch[..], &free].concat())
+        output_dims(graph, &factors(dims, &self.operands), self.side)
     }
 
     /// A constant that is shaped like the input, shaped like the weights that each element meets.
@@ -135,16 +132,42 @@ fn scale_after(graph: &mut Graph, node: &Node) -> Option<Value> {
     Some(layer.emit(graph, layer.input(), weights))
 }
 
+/// `(x · y) * a = (x * a) · y` for one number `a`, if `x` comes from a layer that can take it in,
+/// as attention's queries do.
+fn scale_through(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let (Op::Binary(Multiply), &[dot, scale]) = (&node.op, &node.operands[..]) else { return None };
+    let number =
+        graph.splat(scale).filter(|_| is_moderate(graph, scale) && graph.is_sole_use(dot))?;
+    let mut factors = as_dot(graph, dot)?;
+    let is_layer = |&x: &Value| {
+        let biased = graph.unreshaped(x);
+        let product =
+            graph.as_binary_with_known(biased, Add).map_or(biased, |(product, _)| product);
+        [x, biased, product].into_iter().all(|value| graph.is_sole_use(value))
+            && Layer::new(graph, graph.op(product), graph.operands(product)).is_some()
+    };
+    let x = factors.iter_mut().map(|factor| &mut factor.value).find(|x| is_layer(x))?;
+    let (layer, dims) = (graph.unreshaped(*x), graph.dims(*x));
+    let scale = graph.full_like(layer, number);
+    let scaled = graph.multiply(layer, scale);
+    *x = graph.reshape(scaled, &dims);
+    Some(graph.dot(factors))
+}
+
 /// `(x * a) · w = x · (a * w)`, and `(x * a + b) · w = (x * a) · w + b · w`
 fn arithmetic_before(graph: &mut Graph, node: &Node) -> Option<Value> {
     let layer = Layer::new(graph, &node.op, &node.operands)?;
     let limit = graph.count(layer.weights());
-    if let Some((x, scale)) = peel(graph, layer.input(), Multiply, limit) {
+    let scaled = peel(graph, layer.input(), Multiply, limit);
+    if let Some((x, scale)) = scaled.or_else(|| peel_pieces(graph, layer.input(), limit)) {
         let scale = layer.onto_weights(graph, scale)?;
         let weights = layer.scaled_weights(graph, scale)?;
         return Some(layer.emit(graph, x, weights));
     }
     let (x, offset) = peel(graph, layer.input(), Add, limit)?;
+    if graph.is(offset, 0.0) {
+        return Some(layer.emit(graph, x, layer.weights()));
+    }
     let (_, scale) = peel(graph, x, Multiply, limit)?;
     layer.onto_weights(graph, scale)?;
     if graph.known(offset)?.magnitude() > MAX_OFFSET {
@@ -176,4 +199,27 @@ fn peel(graph: &mut Graph, value: Value, op: BinaryOp, limit: usize) -> Option<(
     let constant = reshape_broadcast(graph, constant, &dims);
     graph.known(constant)?;
     Some((graph.reshape(x, &dims), constant))
+}
+
+/// `x` and `c`, if `value` joins features of which some are scaled, and so is `x * c`.
+fn peel_pieces(graph: &mut Graph, value: Value, limit: usize) -> Option<(Value, Value)> {
+    let dim = graph.shape(value).rank().checked_sub(1)?;
+    if *graph.op(value) != (Op::Concatenate { dim }) || !graph.is_sole_use(value) {
+        return None;
+    }
+    let (mut pieces, mut scales) = (Vec::new(), Vec::new());
+    for piece in graph.operands(value).to_vec() {
+        let is_by_feature =
+            |graph: &Graph, scale| graph.unbroadcast(scale).1.iter().all(|&d| d == dim);
+        let peeled = peel(graph, piece, Multiply, limit).filter(|&(_, c)| is_by_feature(graph, c));
+        let (piece, scale) = peeled.unwrap_or_else(|| (piece, graph.full_like(piece, 1)));
+        pieces.push(piece);
+        scales.push(graph.restrict(scale, &[dim]));
+    }
+    if pieces == graph.operands(value) {
+        return None;
+    }
+    let scale = graph.concatenate(&scales, 0);
+    graph.known(scale)?;
+    Some((graph.concatenate(&pieces, dim), graph.broadcast(scale, &graph.dims(value), &[dim])))
 }

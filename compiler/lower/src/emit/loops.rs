@@ -145,8 +145,8 @@ impl Emitter<'_> {
             let mut waiting: Vec<_> = site.nest.stores.iter().collect();
             for &id in &site.formulas.epilogue {
                 self.evaluate(site.nest, &[id], point);
-                for store in waiting.extract_if(.., |store| store.value == id) {
-                    self.store(&store.to, point.value(id), point);
+                for store in waiting.extract_if(.., |store| store.operands().iter().max() == Some(&id)) {
+                    self.store(&store.to, point.value(store.value), point);
                 }
             }
         }

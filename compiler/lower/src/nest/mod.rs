@@ -68,6 +68,22 @@ impl TermId {
     }
 }
 
+/// The terms whose values an index uses.
+fn data_in(index: &Index) -> Vec<TermId> {
+    let data = |var: Var| match var.name {
+        Name::Data(term) => Some(term),
+        _ => None,
+    };
+    index.vars().into_iter().filter_map(data).collect()
+}
+
+impl Store {
+    /// The terms that say what is stored, and where.
+    pub(crate) fn operands(&self) -> Vec<TermId> {
+        [data_in(&self.to.offset), vec![self.value]].concat()
+    }
+}
+
 impl Term {
     pub(crate) fn index(&self) -> Option<&Index> {
         match self {
@@ -78,14 +94,10 @@ impl Term {
 
     /// The terms that this one is computed from, short of the reduction.
     fn operands(&self) -> Vec<TermId> {
-        let data = |var: Var| match var.name {
-            Name::Data(term) => Some(term),
-            _ => None,
-        };
         match self {
             Self::Apply(_, operands) => operands.clone(),
             Self::MultiplyAdd(operands) => operands.to_vec(),
-            _ => self.index().into_iter().flat_map(Index::vars).filter_map(data).collect(),
+            _ => self.index().map(data_in).unwrap_or_default(),
         }
     }
 
@@ -173,13 +185,13 @@ impl Nest {
 
     /// The terms that are computed once at each point, after the reduction.
     pub(crate) fn epilogue(&self) -> Vec<TermId> {
-        self.closure(self.stores.iter().map(|store| store.value))
+        self.closure(self.stores.iter().flat_map(Store::operands))
     }
 
     /// The variables that an index depends on, also through the data that it is computed from.
     pub(crate) fn dependencies(&self, index: &Index) -> Vec<Var> {
         let mut vars = index.vars();
-        let data = Term::Position(index.clone()).operands();
+        let data = data_in(index);
         if !data.is_empty() {
             for id in self.closure(data) {
                 match self.term(id) {

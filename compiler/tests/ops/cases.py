@@ -130,6 +130,20 @@ def apply(name: str, /, *inputs: Any, **named: Any) -> Any:
     return op_def_library.apply_op(name, **dict.fromkeys(optional - inferred) | positional | named)
 
 
+def in_tf1(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes `build` write TF1's control flow: Switch, Merge and TensorArray ops."""
+
+    @functools.wraps(build)
+    def built(*args: Any, **kwargs: Any) -> Any:
+        tf.compat.v1.disable_control_flow_v2()
+        try:
+            return build(*args, **kwargs)
+        finally:
+            tf.compat.v1.enable_control_flow_v2()
+
+    return built
+
+
 def _op_case(name: str, /, *args: Any, **kwargs: Any) -> Case:
     return Case(functools.partial(apply, name), args, kwargs, _caller(), op=name)
 

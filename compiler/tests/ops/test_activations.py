@@ -65,10 +65,14 @@ def test_batch_norm():
     norm = op.FusedBatchNormV3
     yield norm(floats(2, 2, 3, 5), *statistics(5), exponential_avg_factor=0.3).then(defined)
     yield norm(floats(1, 1, 1, 2), floats(2), floats(2), floats(0), floats(0)).then(defined)
-    yield norm(floats(2, 3, 1, 2, 4), *statistics(4), data_format="NDHWC", epsilon=0.1).then(defined)
+    yield norm(floats(2, 3, 1, 2, 4), *statistics(4), data_format="NDHWC", epsilon=0.1).then(
+        defined
+    )
     yield norm(floats(2, 3, 1, 2, 4), *statistics(3), data_format="NCDHW").then(defined)
     for dtype in (f16, bf16):
-        yield norm(floats(2, 3, 2, 4, dtype=dtype), *statistics(4), is_training=False).then(inferred)
+        yield norm(floats(2, 3, 2, 4, dtype=dtype), *statistics(4), is_training=False).then(
+            inferred
+        )
 
 
 @cases

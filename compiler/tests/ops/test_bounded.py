@@ -130,7 +130,11 @@ def test_movement_of_bounded_values():
         lambda x: [tf.reshape(x, [-1]), tf.reshape(x, [-1, 2, 2]), tf.reshape(x, [2, -1])],
         lambda x: [tf.reshape(tf.transpose(x), [-1]), tf.reshape(x, [rows(x), 1, 4])],
         lambda x: tf.reshape(x, [4, 4]),
-        lambda x: [tf.squeeze(tf.expand_dims(x, 1), 1), tf.stack([x, -x], 1), *tf.unstack(x, axis=1)],
+        lambda x: [
+            tf.squeeze(tf.expand_dims(x, 1), 1),
+            tf.stack([x, -x], 1),
+            *tf.unstack(x, axis=1),
+        ],
         lambda x: [tf.concat([x, tf.ones([2, 4]), x], 0), tf.concat([x, x], 1), *tf.split(x, 2, 1)],
         lambda x: [x[0], x[-1], x[1:], x[:2], x[:-1, 1], x[::2], x[::-1], x[..., 1:3], x[5:]],
         lambda x: [tf.slice(x, [1, 0], [-1, 2]), tf.slice(x, [1, 1], [2, -1]), x[: rows(x) // 2]],
@@ -191,7 +195,9 @@ def test_sizes_set_at_run_time():
     yield digested(case(resized, x, size)).via_xla()
     yield case(restored, x, size).same_as(lambda x, _: x)
     yield digested(case(counted, size)).via_xla()
-    yield digested(case(lambda x, n: [x[:, :n], x[:, n:], x[:, -n::-1], x[:, 1 : 9 * n : 2]], x, size))
+    yield digested(
+        case(lambda x, n: [x[:, :n], x[:, n:], x[:, -n::-1], x[:, 1 : 9 * n : 2]], x, size)
+    )
     yield digested(case(lambda x, n: tf.slice(x, [0, 1], [2, n]), x, size))
     yield digested(case(lambda x, n: tf.math.top_k(x, n), x, size))
     yield case(tf.range, size).refused("compile time")

@@ -23,7 +23,9 @@ def test_matmul():
         left, right = matrices((2, 3), 2, 4, a, c64), matrices((2, 3), 4, 3, b, c64)
         yield op.BatchMatMul(left, right, adj_x=a, adj_y=b)
         left, right = matrices((), 2, 3, a, bf16), matrices((), 3, 4, b)
-        yield op.SparseMatMul(left, right, transpose_a=a, transpose_b=b, a_is_sparse=True).within(0.02)
+        yield op.SparseMatMul(left, right, transpose_a=a, transpose_b=b, a_is_sparse=True).within(
+            0.02
+        )
     for dtype in (*FLOATS, *COMPLEX, s32, s64):
         yield op.MatMul(values(3, 4, dtype=dtype), const(values(4, 2, dtype=dtype)))
     for left, right in (((2, 1), (3,)), ((), (2,)), ((2, 3), ()), ((2,), (1, 1)), ((0,), (1,))):
@@ -122,7 +124,12 @@ def test_transposed_convolution():
 @cases
 def test_pools():
     for padding in PADDINGS:
-        for size, stride in (((2, 2), (2, 2)), ((3, 2), (1, 3)), ((1, 1), (2, 1)), ((5, 7), (1, 1))):
+        for size, stride in (
+            ((2, 2), (2, 2)),
+            ((3, 2), (1, 3)),
+            ((1, 1), (2, 1)),
+            ((5, 7), (1, 1)),
+        ):
             window = {"ksize": [1, *size, 1], "strides": [1, *stride, 1], "padding": padding}
             for name in ("AvgPool", "MaxPool", "MaxPoolV2"):
                 yield op[name](floats(2, 5, 7, 3), **window)

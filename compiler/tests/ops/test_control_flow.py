@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.framework import function
 
 from arrays import f32, floats, ints, s32
-from cases import apply, case, cases, op, variable
+from cases import apply, case, cases, in_tf1, op, variable
 
 v1 = tf.compat.v1
 TRUE, FALSE = np.array(True), np.array(False)
@@ -15,20 +15,6 @@ TRUE, FALSE = np.array(True), np.array(False)
 
 def count(number):
     return np.array(number, s32)
-
-
-def in_tf1(build):
-    """Makes `build` write Switch, Merge and TensorArray ops."""
-
-    @functools.wraps(build)
-    def built(*args):
-        v1.disable_control_flow_v2()
-        try:
-            return build(*args)
-        finally:
-            v1.enable_control_flow_v2()
-
-    return built
 
 
 def both(build, *args):
@@ -208,7 +194,9 @@ def test_variables():
     yield op.VarIsInitializedOp(variable(floats(2), readonly=True))
     yield op.ReadVariableOp(variable(floats(2)), dtype=f32).refused("add `readonly: true`")
     yield op.AssignVariableOp(variable(floats(), readonly=True), 1.0).refused("marked read-only")
-    resized = case(lambda v, x: apply("AssignVariableOp", v, shapeless(x)), variable(floats(2)), floats(3))
+    resized = case(
+        lambda v, x: apply("AssignVariableOp", v, shapeless(x)), variable(floats(2)), floats(3)
+    )
     yield resized.refused(r"left as f32\[3\]")
 
 
@@ -304,7 +292,9 @@ def test_tensor_arrays():
     yield case(in_tf1(scattered), floats(3, 2), np.array([3, 0, 1], s32))
     yield case(in_tf1(closed), floats(2, 3))
     yield case(in_tf1(read_twice), floats(2, 3))
-    yield from both(lambda x: array(1, dynamic_size=True).write(0, x).write(2, x).stack(), floats(2))
+    yield from both(
+        lambda x: array(1, dynamic_size=True).write(0, x).write(2, x).stack(), floats(2)
+    )
     yield from both(lambda: array(0, element_shape=[2, 3]).stack())
     yield case(in_tf1(lambda x: array(2).read(0) + x), floats(2)).refused("before it is written")
     yield case(in_tf1(lambda x: array(2).write(2, x).stack()), floats(2)).refused("index 2 is out")
@@ -352,4 +342,6 @@ def test_tensor_lists():
     yield case(lambda x, y: stacked(tf.add_n([rows(x), rows(y)])), floats(2, 3), floats(2, 3))
     yield case(lambda x: stacked(apply("ZerosLike", rows(x))), floats(2, 3))
     for positions in (np.array([2, 2, 0], s32), [0, 1]):
-        yield case(lambda x, i: apply("TensorListGather", rows(x), i, -1, **typed), floats(3), positions)
+        yield case(
+            lambda x, i: apply("TensorListGather", rows(x), i, -1, **typed), floats(3), positions
+        )

@@ -32,7 +32,9 @@ def test_fused_contractions():
         fused_ops = ["BiasAdd", *activation]
         yield op._FusedMatMul(floats(3, 5), floats(5, 7), [floats(7)], fused_ops=fused_ops)
     transposed = {"transpose_a": True, "transpose_b": True}
-    yield op._FusedMatMul(floats(5, 3), floats(7, 5), [floats(7)], fused_ops=["BiasAdd"], **transposed)
+    yield op._FusedMatMul(
+        floats(5, 3), floats(7, 5), [floats(7)], fused_ops=["BiasAdd"], **transposed
+    )
 
 
 @cases

@@ -178,4 +178,6 @@ def test_symbolic_gradient():
     yield gradient(lambda x, y: tf.tanh(x * y) - tf.exp(y), floats(2, 3), floats(3), floats(2, 3))
     yield gradient(lambda x, w: tf.nn.relu(x @ w), floats(2, 3), floats(3, 4), floats(2, 4))
     yield gradient(lambda x, y: (tf.square(x), x / y), *(floats(3, low=1) for _ in range(4)))
-    yield gradient(lambda x, n: tf.reduce_sum(tf.sqrt(x), 1), floats(2, 3, low=1), ints(), floats(2))
+    yield gradient(
+        lambda x, n: tf.reduce_sum(tf.sqrt(x), 1), floats(2, 3, low=1), ints(), floats(2)
+    )

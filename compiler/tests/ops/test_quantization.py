@@ -18,7 +18,9 @@ def stored(dtype):
 
 def quantized(*shape, dtype=tf.qint8, low=-(2**31), high=2**31):
     low, high = max(low, stored(dtype).min), min(high, stored(dtype).max + 1)
-    return ints(*shape, dtype=stored(dtype).dtype.type, low=low, high=high).view(dtype.as_numpy_dtype)
+    return ints(*shape, dtype=stored(dtype).dtype.type, low=low, high=high).view(
+        dtype.as_numpy_dtype
+    )
 
 
 def scalar(value, dtype=f32):

@@ -32,7 +32,9 @@ def check(firnc, oracle, tmp_path):
         feeds = [f"--arg=arg{number}.npy" for number in range(len(arguments))]
         firnc("run", *model, *feeds, "--out_dir=.", *oracle.flags)
         for number, result in enumerate(expected):
-            np.testing.assert_allclose(np.load(tmp_path / f"result{number}.npy"), result, 1e-4, 1e-5)
+            np.testing.assert_allclose(
+                np.load(tmp_path / f"result{number}.npy"), result, 1e-4, 1e-5
+            )
 
     return compare
 
@@ -78,7 +80,9 @@ def test_variables_to_feed(counter, check, firnc, tmp_path):
     step, total = floats(2), floats(2)
     advance = [folder, "--signature_def_key=advance"]
     assert "--variables_to_feed" in firnc("run", *advance, status=1)
-    check([*advance, "--variables_to_feed=total"], [step, total], [2 * (total + step), total + step])
+    check(
+        [*advance, "--variables_to_feed=total"], [step, total], [2 * (total + step), total + step]
+    )
 
     flags = ["--feed=x:1x3", "--variables_to_feed=all", "--cpp_class=C", "--output_prefix=model"]
     firnc("compile", f"--dir={folder}", *flags)
@@ -117,7 +121,9 @@ def test_keras(check, tmp_path):
         ]
     )
     model.export(tmp_path / "model", verbose=False)
-    [name] = tf.saved_model.load(tmp_path / "model").signatures["serve"].structured_input_signature[1]
+    [name] = (
+        tf.saved_model.load(tmp_path / "model").signatures["serve"].structured_input_signature[1]
+    )
     x = floats(2, 9, 3)
     check(["model", f"--feed={name}:2x9x3"], [x], [model(x)])
 
@@ -148,7 +154,9 @@ def test_tf1(check, firnc, tmp_path, resource):
     check(["text", "--tag_set=a,b"], [argument], [expected])
     check(["loose/graph.pbtxt", "--fetch=y"], [argument], [expected])
     shutil.move(tmp_path / "loose/graph.pbtxt", tmp_path)
-    check(["graph.pbtxt", "--fetch=y", "--checkpoint_path=loose/model.ckpt"], [argument], [expected])
+    check(
+        ["graph.pbtxt", "--fetch=y", "--checkpoint_path=loose/model.ckpt"], [argument], [expected]
+    )
     assert "has no value" in firnc("run", "graph.pbtxt", "--fetch=y", status=1)
 
 

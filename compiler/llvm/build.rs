@@ -1,8 +1,8 @@
-//! Compiles the few lines of C++ that read LLVM's tables of CPUs, which its C API does not offer.
+//! Compiles the few lines of C++ for what LLVM's C API does not offer.
 
 use std::{env, process::Command};
 
-const SOURCE: &str = "src/machine/catalog.cc";
+const SOURCE: &str = "src/bridge.cc";
 
 fn main() {
     let llvm_config = env::var("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys found LLVM 22");
@@ -11,6 +11,6 @@ fn main() {
     for flag in String::from_utf8_lossy(&output.stdout).split_whitespace() {
         build.flag(flag);
     }
-    build.cpp(true).warnings(false).opt_level(1).file(SOURCE).compile("firnc_catalog");
+    build.cpp(true).warnings(false).opt_level(1).file(SOURCE).compile("firnc_bridge");
     println!("cargo::rerun-if-changed={SOURCE}");
 }

@@ -1,14 +1,12 @@
 //! LLVM IR that users give: kernels to link in, and whole programs to compile.
 
 use crate::machine::{Machine, Triple};
-use crate::session::{Session, from_llvm};
+use crate::session::{Output, Session, from_llvm};
 use firnc_base::{Context, Result, ensure};
 use inkwell::GlobalVisibility;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
-use inkwell::targets::FileType;
 use inkwell::values::GlobalValue;
-use std::io::Read;
 
 /// The contents of a `.ll` or `.bc` file.
 #[derive(Clone, Debug)]
@@ -22,9 +20,7 @@ pub struct Library {
 pub fn compile_ir(machine: &Machine, program: &Library) -> Result<Vec<u8>> {
     let session = Session::new(machine);
     let module = program.parse(&session, machine)?;
-    let mut object = Vec::new();
-    session.generate(&module, FileType::Object).at(|| &program.name)?.read_to_end(&mut object)?;
-    Ok(object)
+    session.generate_bytes(&module, Output::Object).at(|| &program.name)
 }
 
 impl Library {

@@ -11,9 +11,16 @@ use llvm_sys::orc2::lljit::{
     LLVMOrcCreateLLJIT, LLVMOrcDisposeLLJIT, LLVMOrcLLJITAddObjectFile,
     LLVMOrcLLJITGetMainJITDylib, LLVMOrcLLJITLookup, LLVMOrcLLJITRef,
 };
-use object::{BinaryFormat, Object, ObjectSymbol};
+use object::{Architecture, BinaryFormat, Object, ObjectSymbol};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
+
+const HOST_ARCHITECTURE: Architecture = cfg_select! {
+    target_arch = "x86_64" => Architecture::X86_64,
+    target_arch = "aarch64" => Architecture::Aarch64,
+    target_arch = "riscv64" => Architecture::Riscv64,
+    _ => Architecture::Arm,
+};
 
 /// An object in executable memory. Its addresses are good until it is dropped.
 pub struct Loaded {
@@ -27,7 +34,7 @@ unsafe impl Send for Loaded {}
 unsafe impl Sync for Loaded {}
 
 impl Loaded {
-    /// The object must be for the host's architecture and system.
+    /// Fails unless the object is for this machine.
     pub fn new(object: &[u8]) -> Result<Self> {
         initialize();
         let symbols = exports(object)?;
@@ -73,7 +80,13 @@ impl Drop for Loaded {
 /// Fails if the object needs a symbol that this process does not have.
 fn exports(object: &[u8]) -> Result<Vec<String>> {
     let file = object::File::parse(object).map_err(|e| error!("not an object file: {e}"))?;
-    let prefix = if file.format() == BinaryFormat::MachO { "_" } else { "" };
+    let (architecture, format) = (file.architecture(), file.format());
+    if (architecture, format) != (HOST_ARCHITECTURE, BinaryFormat::native_object()) {
+        let kind = format!("{architecture:?} in {format:?} format").to_lowercase();
+        let error = error!("this machine cannot run the code, which is {kind}");
+        return Err(error.help("leave out the target triple to run it here"));
+    }
+    let prefix = if format == BinaryFormat::MachO { "_" } else { "" };
     load_visible_symbols();
     let mut exports = Vec::new();
     for symbol in file.symbols().filter(|symbol| symbol.is_global()) {

@@ -8,13 +8,13 @@ use crate::emit::Unit;
 use crate::library;
 use crate::machine::Architecture;
 use crate::program::Program;
-use crate::session::{PASSES, Session};
+use crate::session::{Output, PASSES, Session, put};
 use crate::version::{Placement, Version, owner};
 use crate::weights::{self, WeightBlock};
 use firnc_base::Result;
 use inkwell::module::{Linkage, Module};
-use inkwell::targets::FileType;
 use inkwell::values::BasicValueEnum;
+use memchr::memmem;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use std::io::{self, Write};
@@ -28,26 +28,50 @@ const RED_ZONE: usize = 128;
 
 /// An object file. It holds no copy of the weights, but writes them from where they are.
 pub struct Object {
-    before_weights: Vec<u8>,
-    /// The weights and what follows them, if the code uses any.
-    rest: Option<(WeightBlock, Vec<u8>)>,
+    before: Vec<u8>,
+    weights: WeightBlock,
+    /// `None` if there is no placeholder, since the code uses no constant.
+    after: Option<Vec<u8>>,
     /// The most stack that a call takes, not counting the executor's and outside functions' own.
     pub stack_bytes: usize,
 }
 
 impl Object {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(&self.before_weights)?;
-        let Some((weights, after)) = &self.rest else { return Ok(()) };
-        weights.write(out)?;
+        out.write_all(&self.before)?;
+        let Some(after) = &self.after else { return Ok(()) };
+        self.weights.write(out)?;
         out.write_all(after)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let rest = self.rest.as_ref().map_or(0, |(weights, after)| weights.bytes() + after.len());
-        let mut bytes = Vec::with_capacity(self.before_weights.len() + rest);
+        let rest = self.after.as_ref().map_or(0, |after| self.weights.bytes() + after.len());
+        let mut bytes = Vec::with_capacity(self.before.len() + rest);
         self.write_to(&mut bytes).expect("a vector takes any bytes");
         bytes
+    }
+
+    /// Keeps what LLVM writes, unless it is part of the placeholder.
+    fn receive(&mut self, offset: usize, bytes: &[u8]) {
+        let is_patch = offset < self.before.len();
+        match &mut self.after {
+            _ if is_patch => put(&mut self.before, offset, bytes),
+            Some(after) => {
+                let start = self.before.len() + self.weights.bytes();
+                if let Some(kept) = bytes.get(start.saturating_sub(offset)..) {
+                    put(after, offset.saturating_sub(start), kept);
+                }
+            }
+            None => {
+                self.before.extend(bytes);
+                let searched = offset.saturating_sub(weights::MARKER.len());
+                if let Some(found) = memmem::find(&self.before[searched..], weights::MARKER) {
+                    let from_marker = self.before.split_off(searched + found);
+                    self.after = Some(Vec::new());
+                    self.receive(searched + found, &from_marker);
+                }
+            }
+        }
     }
 }
 
@@ -69,11 +93,11 @@ impl Program {
         module.set_inline_assembly(&texts.concat());
         drop(texts);
         session.measure_frames(&module);
-        let file = session.generate(&module, FileType::Object)?;
-        let (before_weights, after) = self.weights.read_around(file)?;
-        let rest = after.map(|after| (self.weights.clone(), after));
+        let weights = self.weights.clone();
+        let mut object = Object { before: Vec::new(), weights, after: None, stack_bytes: 0 };
+        session.generate(&module, Output::Object, &mut |at, bytes| object.receive(at, bytes))?;
         frames.push(session.frames());
-        Ok(Object { before_weights, rest, stack_bytes: self.stack_bytes(&frames.concat()) })
+        Ok(Object { stack_bytes: self.stack_bytes(&frames.concat()), ..object })
     }
 
     /// With `is_split`, it leaves out the kernels that are in batches.
@@ -151,7 +175,10 @@ impl Program {
         let session = Session::new(&self.machine);
         let module = self.kernel_unit(&session, batch)?;
         session.measure_frames(&module);
-        Ok((with_own_labels(&session.assembly(&module, false)?, number), session.frames()))
+        Ok((
+            with_own_labels(&session.generate_text(&module, Output::Assembly)?, number),
+            session.frames(),
+        ))
     }
 
     /// An optimised unit of only these functions.

@@ -9,19 +9,18 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::support::LLVMString;
 use inkwell::targets::{
-    FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetMachineOptions,
-    TargetTriple,
+    InitializationConfig, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple,
 };
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription,
     LLVMGetDiagInfoSeverity,
 };
-use llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use llvm_sys::prelude::{LLVMDiagnosticInfoRef, LLVMModuleRef};
 use llvm_sys::support::LLVMParseCommandLineOptions;
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
-use std::fs::File;
 use std::sync::Once;
 
 /// Kernels arrive vectorised and unrolled, so this only tidies up and hoists.
@@ -45,6 +44,37 @@ pub(crate) fn initialize() {
             LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr())
         };
     });
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    Object,
+    Assembly,
+    CommentedAssembly,
+}
+
+/// Takes bytes and their offset. They come in order, but for patches to an object's headers.
+type Sink<'a> = &'a mut dyn FnMut(usize, &[u8]);
+
+unsafe extern "C" {
+    fn firnc_generate(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+        as_assembly: bool,
+        sink: *mut c_void,
+        write: unsafe extern "C" fn(*mut c_void, u64, *const u8, usize),
+    ) -> bool;
+}
+
+unsafe extern "C" fn write(sink: *mut c_void, offset: u64, bytes: *const u8, length: usize) {
+    // SAFETY: `sink` is the one from `Session::generate`, and `bytes` has `length` bytes.
+    unsafe { (*sink.cast::<Sink>())(offset as usize, std::slice::from_raw_parts(bytes, length)) }
+}
+
+/// Overwrites or appends, as a file would.
+pub(crate) fn put(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
+    file.resize(file.len().max(offset + bytes.len()), 0);
+    file[offset..][..bytes.len()].copy_from_slice(bytes);
 }
 
 #[derive(Default)]
@@ -116,22 +146,26 @@ impl<'m> Session<'m> {
         std::mem::take(&mut self.diagnostics.borrow_mut().frames)
     }
 
-    /// For code alone. On the way to memory, LLVM holds up to three copies.
-    pub(crate) fn assembly(&self, module: &Module, with_comments: bool) -> Result<String> {
+    pub(crate) fn generate(&self, module: &Module, output: Output, mut sink: Sink) -> Result<()> {
         let generator = self.generator()?;
-        generator.set_asm_verbosity(with_comments);
-        let text =
-            generator.write_to_memory_buffer(module, FileType::Assembly).map_err(from_llvm)?;
-        self.check()?;
-        Ok(String::from_utf8_lossy(text.as_slice()).trim_end_matches('\0').to_string())
+        generator.set_asm_verbosity(output == Output::CommentedAssembly);
+        let (machine, module) = (generator.as_mut_ptr(), module.as_mut_ptr());
+        // SAFETY: all three outlive the call, and `write` expects a `Sink`.
+        let is_supported = unsafe {
+            firnc_generate(machine, module, output != Output::Object, (&raw mut sink).cast(), write)
+        };
+        ensure!(is_supported, "LLVM cannot generate code for `{}`", self.machine.triple());
+        self.check()
     }
 
-    /// A nameless file that holds the output.
-    pub(crate) fn generate(&self, module: &Module, kind: FileType) -> Result<File> {
-        let file = tempfile::NamedTempFile::new().map_err(|e| error!("no temporary file: {e}"))?;
-        self.generator()?.write_to_file(module, kind, file.path()).map_err(from_llvm)?;
-        self.check()?;
-        Ok(file.into_file())
+    pub(crate) fn generate_bytes(&self, module: &Module, output: Output) -> Result<Vec<u8>> {
+        let mut file = Vec::new();
+        self.generate(module, output, &mut |offset, bytes| put(&mut file, offset, bytes))?;
+        Ok(file)
+    }
+
+    pub(crate) fn generate_text(&self, module: &Module, output: Output) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.generate_bytes(module, output)?).into_owned())
     }
 
     fn generator(&self) -> Result<&TargetMachine> {

@@ -2,9 +2,9 @@
 
 use crate::machine::Architecture;
 use crate::program::Program;
-use crate::session::Session;
+use crate::session::{Output, Session};
 use firnc_base::Result;
-use inkwell::targets::FileType;
+use firnc_loops::Function;
 use rayon::prelude::*;
 use std::io::{self, BufWriter, Write};
 
@@ -87,21 +87,26 @@ impl Program {
             self.weights.write(&mut bytes)?;
             self.define_weights(&module, || session.context.const_string(&bytes, false).into());
         }
-        io::copy(&mut session.generate(&module, FileType::Assembly)?, out)?;
-        Ok(())
+        let mut written = Ok(());
+        session.generate(&module, Output::CommentedAssembly, &mut |_, text| {
+            if written.is_ok() {
+                written = out.write_all(text);
+            }
+        })?;
+        Ok(written?)
     }
 
     /// One for each function of the first entry's most capable version, in the module's order.
     pub fn listings(&self) -> Result<Vec<Listing>> {
         let Some(version) = self.versions().next() else { return Ok(Vec::new()) };
-        let listing = |(index, function): (usize, &firnc_loops::Function)| {
+        let listing = |(index, function): (usize, &Function)| {
             let session = Session::new(&self.machine);
             let module = self.kernel_unit(&session, &[(version, index)])?;
             let ir = module.print_to_string().to_string();
             Ok(Listing {
                 name: function.name.clone(),
                 ir,
-                assembly: session.assembly(&module, true)?,
+                assembly: session.generate_text(&module, Output::CommentedAssembly)?,
             })
         };
         version.module.functions.par_iter().enumerate().map(listing).collect()

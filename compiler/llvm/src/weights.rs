@@ -3,8 +3,7 @@
 
 use firnc_base::{ElementType, Literal, Shape};
 use rustc_hash::FxHashMap;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
 pub(crate) const ALIGNMENT: usize = 64;
 
@@ -33,25 +32,6 @@ impl WeightBlock {
 
     pub(crate) fn bytes(&self) -> usize {
         self.end
-    }
-
-    /// Reads what an object file has before and after the placeholder. It has none if its code uses
-    /// no constant.
-    pub(crate) fn read_around(&self, mut file: File) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
-        let mut before = Vec::new();
-        loop {
-            let searched = before.len().saturating_sub(MARKER.len());
-            if (&mut file).take(1 << 16).read_to_end(&mut before)? == 0 {
-                return Ok((before, None));
-            }
-            if let Some(found) = memchr::memmem::find(&before[searched..], MARKER) {
-                before.truncate(searched + found);
-                file.seek(SeekFrom::Start((before.len() + self.end) as u64))?;
-                let mut after = Vec::new();
-                file.read_to_end(&mut after)?;
-                return Ok((before, Some(after)));
-            }
-        }
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {

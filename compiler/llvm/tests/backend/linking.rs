@@ -1,9 +1,10 @@
 //! Outside code, shared weights, and text that builds again.
 
 use crate::objects::symbols;
-use crate::support::{entry, program};
+use crate::support::{entry, noise, program};
 use firnc_abi::Status;
-use firnc_llvm::{Library, Loaded, Machine, Program, Stage, Weights, compile_ir};
+use firnc_base::{ElementType, Literal, Shape};
+use firnc_llvm::{Library, Loaded, Machine, Program, Stage, TESTED_TARGETS, Weights, compile_ir};
 use firnc_loops::parse;
 use std::ffi::CStr;
 
@@ -163,5 +164,32 @@ fn what_a_target_cannot_do_is_refused() {
         let entries = vec![entry(&wasm, name, &parse(text).unwrap())];
         let message = Program::new(&wasm, entries, Vec::new()).err().unwrap().to_string();
         assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn code_for_another_machine_is_not_loaded() {
+    for (triple, expected) in [("riscv64-linux-gnu", "riscv64"), ("x86_64-w64-mingw32", "coff")] {
+        let machine = Machine::new(triple, "", "").unwrap();
+        let object = program(&machine, &parse(SCALES).unwrap(), Vec::new()).object().unwrap();
+        let message = Loaded::new(&object.to_bytes()).err().unwrap().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn weights_of_any_size_take_the_placeholder_s_place() {
+    for target in TESTED_TARGETS {
+        let machine = Machine::new(target.triple, target.cpu, target.features).unwrap();
+        for count in [4, 50_000] {
+            let mut module = parse(SCALES).unwrap();
+            let bits: Vec<_> = noise(0).take(count).map(|bits| bits as u32).collect();
+            let data =
+                Literal::new([count], &bits).reinterpret(Shape::new(ElementType::F32, [count]));
+            module.constants[0].data = data.clone();
+            let object = program(&machine, &module, Vec::new()).object().unwrap().to_bytes();
+            assert_eq!(memchr::memmem::find_iter(&object, data.bytes()).count(), 1, "{target:?}");
+            assert_eq!(symbols(&object).1, ["model", "model_description"], "{target:?}");
+        }
     }
 }

@@ -6,7 +6,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=schemas");
     let mut compiler = protox::Compiler::new(["schemas"])?;
     compiler.include_imports(true).include_source_info(true);
-    compiler.open_files(["checkpoint.proto", "config.proto", "saved_model.proto"])?;
+    compiler.open_files([
+        "checkpoint.proto",
+        "config.proto",
+        "dimension_numbers.proto",
+        "saved_model.proto",
+    ])?;
 
     let descriptors = Path::new(&env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;

@@ -55,7 +55,7 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     let mut results = Vec::new();
     for ((fetch, &tensor), item) in config.fetch.iter().zip(&fetches).zip(fetched) {
         let place = || format!("fetch `{}`", spell(tensor));
-        let result = item.tensor().at(place)?;
+        let result = item.bounded().at(place)?.filled(0);
         signature.results.push(config::fetch_port(fetch, tensor, result.shape()).at(place)?);
         results.push(result);
     }

@@ -3,15 +3,18 @@
 //! HLO's control flow carries only arrays, so an item can be taken apart into its *leaves*, and put
 //! together again around others.
 
+use crate::bounded::Bounded;
 use crate::eval::ResourceId;
 use crate::list::List;
-use firnc_base::{Error, Result, bail, ensure};
+use firnc_base::{Error, Result, bail, ensure, error};
 use firnc_hlo::Tensor;
 use std::rc::Rc;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Item<'a> {
     Tensor(Tensor<'a>),
+    /// A tensor whose size depends on the data.
+    Bounded(Bounded<'a>),
     List(List<'a>),
     /// The handle of a variable, a `TensorArray` or a stack.
     Resource(ResourceId),
@@ -43,6 +46,10 @@ impl<'a> Item<'a> {
     fn mismatch<T>(&self, expected: &str) -> Result<T> {
         match self {
             Self::Tensor(tensor) => bail!("expected {expected}, not {}", tensor.shape()),
+            Self::Bounded(_) => {
+                Err(error!("its size depends on the data, which is not allowed here")
+                    .help("keep the size fixed, by masking elements instead of removing them"))
+            }
             Self::List(_) => bail!("expected {expected}, not a list of tensors"),
             Self::Resource(_) => bail!("expected {expected}, not the handle of a resource"),
             Self::Unavailable(reason) => Err(Error::clone(reason)),
@@ -54,6 +61,14 @@ impl<'a> Item<'a> {
         match self {
             Self::Tensor(tensor) => tensor.checked(),
             _ => self.mismatch("a tensor"),
+        }
+    }
+
+    /// A tensor of either kind.
+    pub(crate) fn bounded(&self) -> Result<Bounded<'a>> {
+        match self {
+            Self::Bounded(array) => Ok(array.clone()),
+            _ => self.tensor().map(Bounded::from),
         }
     }
 
@@ -75,6 +90,7 @@ impl<'a> Item<'a> {
     pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
         match self {
             Self::Tensor(tensor) => Self::Tensor(map(*tensor)),
+            Self::Bounded(array) => Self::Bounded(array.map_leaves(map)),
             Self::List(list) => Self::List(list.map_leaves(map)),
             _ => self.clone(),
         }
@@ -108,6 +124,9 @@ impl<'a> Item<'a> {
                     "a value can be both {own} and {other}, but shapes are fixed"
                 );
                 Ok(self.clone())
+            }
+            (Self::Tensor(_) | Self::Bounded(_), Self::Tensor(_) | Self::Bounded(_)) => {
+                self.bounded()?.conform(&other.bounded()?).map(Self::Bounded)
             }
             (Self::List(own), Self::List(other)) => own.conform(other).map(Self::List),
             (Self::Resource(_), Self::Resource(_)) => {

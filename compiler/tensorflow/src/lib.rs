@@ -4,6 +4,7 @@
 //! on symbolic values, and each node's function in `ops` records the HLO that it stands for.
 
 mod attr;
+mod bounded;
 mod checkpoint;
 mod config;
 mod decode;
@@ -12,6 +13,7 @@ mod graph;
 mod import;
 mod inspect;
 mod item;
+mod limits;
 mod list;
 mod node;
 mod ops;

@@ -3,8 +3,10 @@
 //! Nothing in a graph can be trusted, so every accessor checks what it gives.
 
 use crate::attr::{Attrs, to_size};
+use crate::bounded::Bounded;
 use crate::eval::{Importer, Scope};
 use crate::item::Item;
+use crate::limits::pinned;
 use firnc_base::{Context, Literal, Result, Shape, bail, ensure, error};
 use firnc_hlo::{Region, Tensor, Tracer};
 use firnc_proto::{NameAttrList, NodeDef};
@@ -19,6 +21,8 @@ pub(crate) const MAX_CONSTANT_ELEMENTS: usize = 1 << 22;
 pub(crate) struct Node<'a> {
     pub(crate) importer: &'a Importer<'a>,
     pub(crate) def: &'a NodeDef,
+    /// The op in `def`, unless the node is being run as another.
+    pub(crate) op: &'a str,
     /// The node's name, after those of the calls that it is inside.
     pub(crate) path: Rc<str>,
     pub(crate) attrs: Attrs<'a>,
@@ -35,7 +39,7 @@ impl<'a> Deref for Node<'a> {
 
 impl<'a> Node<'a> {
     pub(crate) fn op(&self) -> &'a str {
-        &self.def.op
+        self.op
     }
 
     pub(crate) fn tracer(&self) -> &'a Tracer {
@@ -54,6 +58,11 @@ impl<'a> Node<'a> {
 
     pub(crate) fn input(&self, index: usize) -> Result<Tensor<'a>> {
         self.item(index)?.tensor().at(|| format!("input {index}"))
+    }
+
+    /// An input whose size may depend on the data.
+    pub(crate) fn bounded(&self, index: usize) -> Result<Bounded<'a>> {
+        self.item(index)?.bounded().at(|| format!("input {index}"))
     }
 
     /// The first `N` inputs: `let [x, y] = node.inputs()?`.
@@ -83,7 +92,8 @@ impl<'a> Node<'a> {
         if !input.is_constant() {
             let source = self.def.input.get(index).map_or("", String::as_str);
             let error = error!("input {index} (`{source}`) must be known at compile time");
-            return Err(error.help("it may depend on the feeds' shapes, but not on their values"));
+            let help = "it may depend on the feeds' shapes, but not on their values";
+            return pinned(input).ok_or_else(|| error.help(help));
         }
         let fits = input.count() <= MAX_CONSTANT_ELEMENTS;
         ensure!(fits, "input {index} is past the limit of {MAX_CONSTANT_ELEMENTS} elements");
@@ -135,6 +145,13 @@ impl<'a> Node<'a> {
 
     pub(crate) fn set_random_state(&self, state: Tensor<'a>) -> Result<()> {
         self.importer.write(self.importer.random_state(), state.checked()?.into())
+    }
+
+    /// Runs another op, or a function of the library, with this node's attributes.
+    pub(crate) fn run_as(&self, op: &'a str, inputs: &[Tensor<'a>]) -> Result<Vec<Tensor<'a>>> {
+        let node =
+            Self { op, items: inputs.iter().copied().map(Item::Tensor).collect(), ..self.clone() };
+        self.importer.translate(&node)?.iter().map(Item::tensor).collect()
     }
 
     /// Inlines a function that one of the node's attributes names.

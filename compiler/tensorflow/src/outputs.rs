@@ -47,7 +47,7 @@ fn output_names(op: &str) -> Option<&'static str> {
         "TensorArrayV3" => "handle flow",
         "TensorListConcatV2" => "tensor lengths",
         "TensorListPopBack" => "output_handle tensor",
-        "Unique" | "UniqueV2" => "y idx",
+        "Unique" | "UniqueV2" | "UniqueWithCounts" => "y idx count",
         "XlaBroadcastHelper" => "lhs_output rhs_output",
         "XlaKeyValueSort" => "sorted_keys sorted_values",
         "XlaRngBitGenerator" => "output_key output",

@@ -109,7 +109,7 @@ def test_arithmetic_on_bounded_values():
         lambda x: [tf.cumsum(x, reverse=True), tf.math.cumprod(x, exclusive=True)],
         lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(tf.transpose(x))],
         lambda x: [tf.matmul(x, x, transpose_a=True), tf.matmul(x, x, transpose_b=True)],
-        lambda x: [tf.einsum("ij,ik->kj", x, x), tf.einsum("ij,kj->ik", x, x), x[None] @ tf.eye(3)],
+        lambda x: [tf.einsum("ij,ik->kj", x, x), tf.einsum("ij,kj->ik", x, x), x[None] @ tf.ones([3, 2])],
         lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits(tf.argmin(x, 1), x),
         lambda x: [tf.math.top_k(x[:, 0], 2).indices, tf.math.top_k(x, 2).values, tf.sort(x, 0)],
         lambda x: tf.nn.conv2d(x[None, :, :, None], tf.ones([3, 2, 1, 2]), 1, "SAME"),
@@ -140,7 +140,7 @@ def test_movement_of_bounded_values():
         lambda x: [tf.slice(x, [1, 0], [-1, 2]), tf.slice(x, [1, 1], [2, -1]), x[: rows(x) // 2]],
         lambda x: [tf.reverse(x, [0, 1]), tf.tile(x, [2, 3]), tf.pad(x, [[1, 2], [0, 1]])],
         lambda x: [tf.gather(x, [2, 0]), tf.gather(x, [1], axis=1), tf.gather_nd(x, [[1, 2]])],
-        lambda x: [tf.one_hot(tf.argmax(x, 1), 4), tf.gather(tf.eye(4), tf.argmax(x, 1))],
+        lambda x: [tf.one_hot(tf.argmax(x, 1), 4), tf.gather([4.0, 1.0, 9.0, 5.0], tf.argmax(x, 1))],
         lambda x: [tf.range(rows(x)), tf.ones(tf.shape(x)), tf.zeros([tf.shape(x)[1], 2])],
         lambda x: [tf.broadcast_to(x[0], tf.shape(x)), tf.tile(x[:1], [rows(x), 1])],
         lambda x: [tf.where(x > 0), tf.unique(tf.argmax(x, 1)).y, tf.rank(x), *tf.shape_n([x, x])],
@@ -162,7 +162,7 @@ def test_movement_of_bounded_values():
 
     yield case(replace_positives, floats(3, 4))
     yield digested(case(sum_by_key, ints(9, low=0, high=5), floats(9, 2)))
-    yield on_masked(lambda x: tf.signal.rfft(x)).refused("depends on the data")
+    yield on_masked(lambda x: tf.roll(x, 1, 0)).refused("depends on the data")
 
 
 @cases

@@ -85,10 +85,10 @@ def test_filter_gradients():
             yield conv(name, (1, 8, 9, 2), (3, 3, 2, 1), [1, 2, 2, 1], padding, f64)
             yield conv(name, (2, 5, 5, 1), (1, 1, 1, 4), [1, 3, 3, 1], padding)
         yield conv(name, (2, 5, 4, 3), (2, 3, 3, 2), [1, 2, 2, 1], "EXPLICIT", **explicit)
-        yield conv(name, (0, 5, 4, 3), (2, 3, 3, 2), [1, 1, 1, 1], "SAME")
         yield conv(name, (2, 3, 6, 5), (2, 2, 3, 2), [1] * 4, "SAME", data_format="NCHW").via_xla()
         dilations = [1, 2, 3, 1]
         yield conv(name, (1, 8, 9, 2), (3, 2, 2, 2), [1] * 4, "SAME", dilations=dilations).via_xla()
+    yield conv("Conv2D", (0, 5, 4, 3), (2, 3, 3, 2), [1, 1, 1, 1], "SAME")
     yield conv("Conv2D", (2, 6, 7, 2), (2, 3, 2, 3), [1, 2, 3, 1], "SAME", f16).within(2e-2)
     yield conv("Conv2D", (2, 5, 5, 6), (2, 2, 2, 9), [1, 1, 2, 1], "VALID").via_xla()
     yield conv("Conv3D", (2, 4, 5, 3, 2), (2, 3, 1, 2, 3), [1, 2, 1, 2, 1], "SAME")

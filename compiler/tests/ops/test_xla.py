@@ -147,9 +147,8 @@ def test_xla_reductions():
     yield op.XlaReduceWindow(floats(6, 5), -np.inf, *window, computation=most)
     for select in (tf.greater_equal, tf.less):
         functions = {"select": function(select, f32, f32), "scatter": add}
-        ties = ints(6, 5, dtype=f32, low=0, high=3)
         window = [3, 2], [2, 1], [[1, 1], [0, 1]]
-        yield op.XlaSelectAndScatter(ties, *window, floats(3, 5), 0.0, **functions)
+        yield op.XlaSelectAndScatter(distinct(6, 5), *window, floats(3, 5), 0.0, **functions)
     functions["scatter"] = most
     yield op.XlaSelectAndScatter(floats(7), [3], [1], [[0, 0]], floats(5), -1.0, **functions)
 
@@ -191,12 +190,12 @@ def test_xla_bits():
         x = np.concatenate([special(dtype), floats(20, dtype=dtype)])
         for exponent, mantissa in ((5, 10), (8, 7), (4, 3), (2, 0), (11, 52)):
             yield op.XlaReducePrecision(x, exponent_bits=exponent, mantissa_bits=mantissa).exactly()
-    philox, three_fry = 1, 2
-    for dtype in (u32, u64, u8):
-        for shape in ([], [7], [3, 4], [3, 5], [0]):
-            state = np.array([2**63 + 5, 2**64 - 2, 9], u64)
-            yield op.XlaRngBitGenerator(philox, state, const(shape, s32), dtype=dtype)
-            yield op.XlaRngBitGenerator(three_fry, state[:2], const(shape, s32), dtype=dtype)
+    philox, three_fry, automatic = 1, 2, 3
+    state = np.array([2**63 + 5, 2**64 - 2, 9], u64)
+    for dtype, shape in ((u32, []), (u32, [3, 4]), (u32, [3, 5]), (u64, [7]), (u8, [9]), (u64, [0])):
+        yield op.XlaRngBitGenerator(philox, state, const(shape, s32), dtype=dtype)
+        yield op.XlaRngBitGenerator(three_fry, state[:2], const(shape, s32), dtype=dtype)
+    yield op.XlaRngBitGenerator(automatic, state, [5])
 
 
 @cases

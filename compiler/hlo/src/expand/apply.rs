@@ -122,8 +122,25 @@ fn scatter_targets<'t>(
     Ok(is_inside.select(flat_positions(operand).gather(indices, dims, &sizes), -1))
 }
 
+/// The row-major position of the element of `x` that each window picks, or -1 if all are padding.
+/// `select(earlier, later)` says whether the earlier one stays.
+pub fn selected_positions<'t>(
+    x: Tensor<'t>,
+    window: &[WindowDim],
+    select: impl FnOnce(Tensor<'t>, Tensor<'t>) -> Tensor<'t>,
+) -> Tensor<'t> {
+    let tracer = x.tracer();
+    let padding = [x.scalar_like(0), tracer.scalar(S32, -1)];
+    tracer.reduce_window(&[x, flat_positions(x)], &padding, window, |a, b| {
+        let in_order = a[1].less(b[1]);
+        let earlier_stays = select(in_order.select(a[0], b[0]), in_order.select(b[0], a[0]));
+        let a_wins = b[1].less(0) | (a[1].greater_equal(0) & earlier_stays.equal(in_order));
+        vec![a_wins.select(a[0], b[0]), a_wins.select(a[1], b[1])]
+    })[1]
+}
+
 /// Picks an element of `x` in each window, and combines the window's element of `source` into that
-/// place of an array of `initial`. `select(earlier, later)` says whether the earlier one stays.
+/// place of an array of `initial`. `select` is as for [`selected_positions`].
 pub fn select_and_scatter<'t>(
     x: Tensor<'t>,
     source: Tensor<'t>,
@@ -132,15 +149,7 @@ pub fn select_and_scatter<'t>(
     select: impl FnOnce(Tensor<'t>, Tensor<'t>) -> Tensor<'t>,
     scatter: impl FnOnce(Tensor<'t>, Tensor<'t>) -> Tensor<'t>,
 ) -> Tensor<'t> {
-    let tracer = x.tracer();
-    // Padding is at position -1, which never wins, and which the scatter drops.
-    let padding = [x.scalar_like(0), tracer.scalar(S32, -1)];
-    let picked = tracer.reduce_window(&[x, flat_positions(x)], &padding, window, |a, b| {
-        let in_order = a[1].less(b[1]);
-        let earlier_stays = select(in_order.select(a[0], b[0]), in_order.select(b[0], a[0]));
-        let a_wins = b[1].less(0) | (a[1].greater_equal(0) & earlier_stays.equal(in_order));
-        vec![a_wins.select(a[0], b[0]), a_wins.select(a[1], b[1])]
-    })[1];
+    let picked = selected_positions(x, window, select);
     let dims = IndexingDims { window: Vec::new(), collapsed: vec![0], indexed: vec![0] };
     let indices = picked.expand_dims(&[picked.rank()]);
     initial.broadcast_to(&[x.count()]).scatter(indices, source, &dims, scatter).reshape(&x.dims())

@@ -10,7 +10,7 @@ mod matrix;
 mod qr;
 mod random;
 
-pub use apply::{map, scatter_many, select_and_scatter};
+pub use apply::{map, scatter_many, select_and_scatter, selected_positions};
 pub use factor::{Lu, TriangularSolve, cholesky, lu, triangular_solve};
 pub use fft::{FftKind, fft};
 pub use jacobi::{eigh, svd};

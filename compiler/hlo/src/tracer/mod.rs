@@ -317,6 +317,20 @@ impl PartialEq for Tensor<'_> {
 
 impl Eq for Tensor<'_> {}
 
+/// The order of recording, in which a tensor comes after its operands.
+impl Ord for Tensor<'_> {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        let key = |tensor: &Self| (std::ptr::from_ref(tensor.tracer), tensor.value);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Tensor<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl fmt::Debug for Tensor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.value {

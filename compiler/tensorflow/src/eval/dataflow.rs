@@ -167,6 +167,7 @@ impl<'a> Run<'a, '_> {
         let node = Node {
             importer: self.importer,
             def: vertex.def,
+            op: &vertex.def.op,
             path: format!("{}{}", self.scope.prefix, vertex.def.name).into(),
             attrs: Attrs::new(&vertex.def.attr, self.scope.attrs.clone()),
             items,

@@ -35,6 +35,7 @@ pub(crate) struct Importer<'a> {
     plans: RefCell<FxHashMap<&'a str, Rc<Plan<'a>>>>,
     /// So that weights are decoded once, however often their node runs.
     pub(crate) constants: RefCell<FxHashMap<*const TensorProto, Tensor<'a>>>,
+    pub(crate) tape: ops::Tape<'a>,
     resources: RefCell<Resources<'a>>,
     depth: Cell<usize>,
     open_branches: Cell<usize>,
@@ -64,6 +65,7 @@ impl<'a> Importer<'a> {
             custom_ops,
             plans: RefCell::default(),
             constants: RefCell::default(),
+            tape: ops::Tape::default(),
             resources: RefCell::default(),
             depth: Cell::default(),
             open_branches: Cell::default(),
@@ -119,9 +121,9 @@ impl<'a> Importer<'a> {
     }
 
     /// Gives a node's outputs.
-    fn translate(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
+    pub(crate) fn translate(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
         let outer = self.tracer.set_origin(Some(node.path.as_ref().into()));
-        let outputs = self.dispatch(node);
+        let outputs = self.dispatch(node).and_then(|outputs| self.tape.record(node, outputs));
         self.tracer.set_origin(outer);
         self.tracer.check().and(outputs)
     }
@@ -138,7 +140,12 @@ impl<'a> Importer<'a> {
             let results = self.tracer.push(Op::CustomCall(call.into()), &node.all_inputs()?)?;
             Ok(results.into_iter().map(Item::Tensor).collect())
         } else if let Some(translate) = ops::find(node.op()) {
-            translate(node)
+            let outputs = translate(node);
+            self.tracer.check().and(outputs).or_else(|error| ops::retry_bounded(node, error))
+        } else if node.op() == "XlaCallModule" {
+            Err(error!("it holds a program in StableHLO, which firnc does not read").help(
+                "compile its HLO text instead, as from `jax.jit(f).lower(x).as_text(\"hlo\")`",
+            ))
         } else if self.library.get(node.op()).is_some() {
             self.call(node.op(), node.items.clone(), &Scope::of_call(node, node.attrs.clone()))
         } else {

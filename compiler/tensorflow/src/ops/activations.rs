@@ -78,18 +78,41 @@ pub(super) fn batch_norm<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 6]> {
     Ok([y, running_mean, running_variance, mean, variance, scale.scalar_like(0)])
 }
 
+/// The attributes of local response normalisation.
+pub(super) struct ResponseNorm {
+    window: [WindowDim; 4],
+    bias: f64,
+    pub(super) alpha: f64,
+    pub(super) beta: f64,
+}
+
+impl ResponseNorm {
+    pub(super) fn of(node: &Node) -> Result<Self> {
+        let [.., channels] = node.input(0)?.dims_of::<4>()?;
+        let radius = node.attr_or("depth_radius", 5usize)?.min(channels);
+        let (bias, alpha) = (node.attr_or("bias", 1.0)?, node.attr_or("alpha", 1.0)?);
+        let mut window = [WindowDim::of_size(1); 4];
+        window[3] = WindowDim {
+            low: radius as i64,
+            high: radius as i64,
+            ..WindowDim::of_size(2 * radius + 1)
+        };
+        Ok(Self { window, bias, alpha, beta: node.attr_or("beta", 0.5)? })
+    }
+
+    pub(super) fn sum_nearby<'a>(&self, x: Tensor<'a>) -> Tensor<'a> {
+        x.reduce_window(0, &self.window, |a, b| a + b)
+    }
+
+    /// What is raised to the power `beta`.
+    pub(super) fn base<'a>(&self, x: Tensor<'a>) -> Tensor<'a> {
+        self.sum_nearby(x.square()) * self.alpha + self.bias
+    }
+}
+
 fn local_response_norm<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
-    let [.., channels] = node.input(0)?.dims_of::<4>()?;
-    let radius = node.attr_or("depth_radius", 5usize)?.min(channels);
-    let (bias, alpha) = (node.attr_or("bias", 1.0)?, node.attr_or("alpha", 1.0)?);
-    let beta: f64 = node.attr_or("beta", 0.5)?;
-    let mut window = [WindowDim::of_size(1); 4];
-    window[3] =
-        WindowDim { low: radius as i64, high: radius as i64, ..WindowDim::of_size(2 * radius + 1) };
-    formula(node, |x| {
-        let energy = x.square().reduce_window(0, &window, |a, b| a + b);
-        x * (energy * alpha + bias).pow(-beta)
-    })
+    let norm = ResponseNorm::of(node)?;
+    formula(node, |x| x * norm.base(x).pow(-norm.beta))
 }
 
 /// Reduces the last dimension to size one.

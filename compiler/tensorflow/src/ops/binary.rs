@@ -42,7 +42,7 @@ pub(super) const OPS: Table = ops! {
     "Xlogy" => |node| zip(node, |x, y| zero_with(x, x * y.log())),
 };
 
-fn zip<'a>(
+pub(super) fn zip<'a>(
     node: &Node<'a>,
     function: impl FnOnce(Tensor<'a>, Tensor<'a>) -> Tensor<'a>,
 ) -> Result<Tensor<'a>> {
@@ -56,7 +56,7 @@ fn zip<'a>(
 }
 
 /// Zero wherever `x` is, even if `result` is NaN there.
-fn zero_with<'a>(x: Tensor<'a>, result: Tensor<'a>) -> Tensor<'a> {
+pub(super) fn zero_with<'a>(x: Tensor<'a>, result: Tensor<'a>) -> Tensor<'a> {
     x.equal(0).select(0, result)
 }
 

@@ -1,8 +1,7 @@
 //! Convolutions, and their transposes.
 
 use super::prelude::*;
-use super::windows::Sliding;
-use firnc_hlo::WindowDim;
+use super::windows::{Sliding, transposed_window};
 
 pub(super) const OPS: Table = ops! {
     "Conv" => batched_convolution,
@@ -76,13 +75,7 @@ fn transposed<'a>(node: &Node<'a>, kernel: Tensor<'a>) -> Result<Tensor<'a>> {
         return Ok(sliding.layout.restore(y.scalar_like(0).broadcast_to(&dims)));
     }
 
-    let backward = |(dim, forward): (usize, &WindowDim)| {
-        let overlap = ((forward.size - 1) * forward.dilation) as i64;
-        let spread = ((steps[dim] - 1) * forward.stride + 1) as i64;
-        let (low, high) = (overlap - forward.low, dims[dim + 1] as i64 + forward.low - spread);
-        WindowDim { stride: 1, low, high, base_dilation: forward.stride, ..*forward }
-    };
-    let window: Vec<_> = forward.iter().enumerate().map(backward).collect();
+    let window = transposed_window(&forward, &dims[1..]);
     let taps = &kernel.dims()[..spatial];
     let grouped = kernel.reshape(&[taps, &[inputs, groups, outputs / groups]].concat());
     let swapped =

@@ -41,7 +41,7 @@ fn cross<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
 
 /// What an equation calls a dimension.
 #[derive(Clone, Copy, PartialEq)]
-enum Label {
+pub(super) enum Label {
     Letter(char),
     /// One that an ellipsis covers, counted from the end.
     Elided(usize),
@@ -53,14 +53,14 @@ struct Labelled<'a> {
     labels: Vec<Label>,
 }
 
-fn parse_labels(term: &str, elided: usize) -> Vec<Label> {
+pub(super) fn parse_labels(term: &str, elided: usize) -> Vec<Label> {
     let (before, after, elided) =
         term.split_once("...").map_or((term, "", 0), |(a, b)| (a, b, elided));
     let [before, after] = [before, after].map(|letters| letters.chars().map(Label::Letter));
     before.chain((0..elided).rev().map(Label::Elided)).chain(after).collect()
 }
 
-fn elided_dims(term: &str, x: Tensor) -> Vec<usize> {
+pub(super) fn elided_dims(term: &str, x: Tensor) -> Vec<usize> {
     let Some((before, after)) = term.split_once("...") else { return Vec::new() };
     let count = x.rank().saturating_sub(before.len() + after.len());
     x.dims().into_iter().skip(before.len()).take(count).collect()

@@ -4,6 +4,7 @@
 mod activations;
 mod audio;
 mod binary;
+mod bounded;
 mod complex;
 mod control_flow;
 mod convolution;
@@ -30,12 +31,17 @@ mod shapes;
 mod slices;
 mod sorting;
 mod special;
+mod suppression;
 mod tensor_arrays;
 mod unary;
 mod variables;
 mod windows;
 mod xla;
 
+pub(crate) use bounded::retry as retry_bounded;
+pub(crate) use gradients::Tape;
+
+use crate::bounded::Bounded;
 use crate::item::Item;
 use crate::list::List;
 use crate::node::Node;
@@ -83,6 +89,7 @@ const FAMILIES: &[Table] = &[
     slices::OPS,
     sorting::OPS,
     special::OPS,
+    suppression::OPS,
     tensor_arrays::OPS,
     unary::OPS,
     variables::OPS,
@@ -125,7 +132,7 @@ macro_rules! single_outputs {
         })*
     };
 }
-single_outputs!(Tensor, List, Item);
+single_outputs!(Tensor, Bounded, List, Item);
 
 impl<'a, T: Into<Item<'a>>, const N: usize> Outputs<'a> for [T; N] {
     fn into_items(self) -> Vec<Item<'a>> {
@@ -154,6 +161,12 @@ fn entries() -> impl Iterator<Item = (&'static str, Translate)> {
 pub(crate) fn find(op: &str) -> Option<Translate> {
     static BY_NAME: LazyLock<FxHashMap<&str, Translate>> = LazyLock::new(|| entries().collect());
     BY_NAME.get(op).copied()
+}
+
+/// As [`find`], in some tables alone.
+fn find_in(tables: &[Table], op: &str) -> Option<Translate> {
+    let mut entries = tables.iter().copied().flatten();
+    entries.find(|(names, _)| names.contains(&op)).map(|&(_, translate)| translate)
 }
 
 pub(crate) fn is_supported(op: &str) -> bool {

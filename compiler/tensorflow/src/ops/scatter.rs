@@ -3,6 +3,7 @@
 
 use super::gather::{leading_indexing, rows_for};
 use super::prelude::*;
+use super::slices::StridedSlice;
 use std::ops::{Add, Div, Mul, Sub};
 
 pub(super) const OPS: Table = ops! {
@@ -20,6 +21,7 @@ pub(super) const OPS: Table = ops! {
     "ResourceScatterNdUpdate" => |node| into_variable(node, replace),
     "ResourceScatterSub" => |node| into_variable_rows(node, Sub::sub),
     "ResourceScatterUpdate" => |node| into_variable_rows(node, replace),
+    "ResourceStridedSliceAssign" => |node| node.assign(0, into_slice(node, node.variable(0)?)?),
     "ScatterNd" => into_zeros,
     "SegmentMaxV2" | "UnsortedSegmentMax" => |node| segments(node, finite_limits(node)?.0, Tensor::max),
     "SegmentMinV2" | "UnsortedSegmentMin" => |node| segments(node, finite_limits(node)?.1, Tensor::min),
@@ -32,6 +34,7 @@ pub(super) const OPS: Table = ops! {
     "TensorScatterMin" => |node| into_tensor(node, Tensor::min),
     "TensorScatterSub" => |node| into_tensor(node, Sub::sub),
     "TensorScatterUpdate" => |node| into_tensor(node, replace),
+    "TensorStridedSliceUpdate" => |node| into_slice(node, node.input(0)?),
 };
 
 /// Makes an element from the old one and an update.
@@ -82,6 +85,10 @@ fn into_variable<'a>(node: &Node<'a>, combine: Combine<'a>) -> Result<()> {
 
 fn into_variable_rows<'a>(node: &Node<'a>, combine: Combine<'a>) -> Result<()> {
     node.assign(0, scatter_rows(node.variable(0)?, node.input(1)?, node.input(2)?, combine))
+}
+
+fn into_slice<'a>(node: &Node<'a>, operand: Tensor<'a>) -> Result<Tensor<'a>> {
+    Ok(StridedSlice::parse(node, &operand.dims())?.write(operand, node.input(4)?))
 }
 
 fn into_zeros<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {

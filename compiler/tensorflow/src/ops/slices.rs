@@ -120,7 +120,6 @@ impl<'a> Span<'a> {
 
     /// Python's `begin:end:stride` in a dimension of `size`.
     fn range(begin: Option<i64>, end: Option<i64>, stride: i64, size: usize) -> Result<Self> {
-        ensure!(stride != 0, "a stride is zero");
         let (size, is_reversed) = (size as i64, stride < 0);
         let (from, to) = if is_reversed { (size - 1, -1) } else { (0, size) };
         let place = |index: i64| {
@@ -154,6 +153,50 @@ impl<'a> Span<'a> {
     }
 }
 
+/// One entry between the brackets of Python's `x[...]`.
+#[derive(Clone, Copy)]
+pub(super) enum Subscript<'a> {
+    New,
+    Single(Tensor<'a>),
+    Range { begin: Option<Tensor<'a>>, end: Option<Tensor<'a>>, stride: i64 },
+}
+
+/// From a node's masks and its inputs 1 to 3, with one for each of `rank` dimensions.
+pub(super) fn subscripts<'a>(node: &Node<'a>, rank: usize) -> Result<Vec<Subscript<'a>>> {
+    let (begins, ends, strides) = (indices(node, 1)?, indices(node, 2)?, node.ints(3)?);
+    let count = strides.len();
+    let fits = begins.len() == count && ends.len() == count && count < 64;
+    ensure!(fits, "its begins, ends and strides differ in length, or are too many");
+    let mask = |name| node.attr_or(name, 0i64).map(|mask| move |bit: usize| mask >> bit & 1 == 1);
+    let (no_begin, no_end) = (mask("begin_mask")?, mask("end_mask")?);
+    let (is_ellipsis, is_new) = (mask("ellipsis_mask")?, mask("new_axis_mask")?);
+    let is_single = mask("shrink_axis_mask")?;
+    let indexed = (0..count).filter(|&entry| !is_ellipsis(entry) && !is_new(entry)).count();
+    ensure!(indexed <= rank, "it has {indexed} indices for a tensor of rank {rank}");
+
+    let mut elided = vec![Subscript::Range { begin: None, end: None, stride: 1 }; rank - indexed];
+    let mut all = Vec::new();
+    for (entry, stride) in strides.into_iter().enumerate() {
+        if is_ellipsis(entry) {
+            all.append(&mut elided);
+        } else if is_new(entry) {
+            all.push(Subscript::New);
+        } else if is_single(entry) {
+            all.push(Subscript::Single(begins[entry]));
+        } else {
+            ensure!(stride != 0, "a stride is zero");
+            let begin = (!no_begin(entry)).then_some(begins[entry]);
+            all.push(Subscript::Range {
+                begin,
+                end: (!no_end(entry)).then_some(ends[entry]),
+                stride,
+            });
+        }
+    }
+    all.append(&mut elided);
+    Ok(all)
+}
+
 /// What Python's `x[...]` picks.
 pub(super) struct StridedSlice<'a> {
     spans: Vec<Span<'a>>,
@@ -165,47 +208,22 @@ impl<'a> StridedSlice<'a> {
     /// From a node's masks and its inputs 1 to 3, for a tensor of `whole`. An index that removes
     /// its dimension may be known only at run time.
     pub(super) fn parse(node: &Node<'a>, whole: &[usize]) -> Result<Self> {
-        let (begins, ends, strides) = (indices(node, 1)?, indices(node, 2)?, node.ints(3)?);
-        let count = strides.len();
-        let fits = begins.len() == count && ends.len() == count && count < 64;
-        ensure!(fits, "its begins, ends and strides differ in length, or are too many");
-        let mask =
-            |name| node.attr_or(name, 0i64).map(|mask| move |bit: usize| mask >> bit & 1 == 1);
-        let (no_begin, no_end) = (mask("begin_mask")?, mask("end_mask")?);
-        let (is_ellipsis, is_new) = (mask("ellipsis_mask")?, mask("new_axis_mask")?);
-        let is_single = mask("shrink_axis_mask")?;
-        let indexed = (0..count).filter(|&entry| !is_ellipsis(entry) && !is_new(entry)).count();
-        ensure!(indexed <= whole.len(), "it has {indexed} indices for a shape of {whole:?}");
-        let bound = |index, is_absent: bool| match is_absent {
-            true => Ok(None),
-            false => known_int(index).map(Some).ok_or_else(run_time_size),
-        };
-
+        let bound = |index| known_int(index).ok_or_else(run_time_size);
         let mut slice = Self { spans: Vec::new(), dims: Vec::new() };
-        let mut elided = whole.len() - indexed;
-        for entry in 0..count {
-            if is_ellipsis(entry) {
-                slice.take_whole(whole, std::mem::take(&mut elided));
-            } else if is_new(entry) {
-                slice.dims.push(1);
-            } else if is_single(entry) {
-                slice.spans.push(Span::single(begins[entry], whole[slice.spans.len()])?);
-            } else {
-                let (begin, end) =
-                    (bound(begins[entry], no_begin(entry))?, bound(ends[entry], no_end(entry))?);
-                let span = Span::range(begin, end, strides[entry], whole[slice.spans.len()])?;
-                slice.dims.push(span.count);
-                slice.spans.push(span);
+        for subscript in subscripts(node, whole.len())? {
+            let size = || whole[slice.spans.len()];
+            match subscript {
+                Subscript::New => slice.dims.push(1),
+                Subscript::Single(index) => slice.spans.push(Span::single(index, size())?),
+                Subscript::Range { begin, end, stride } => {
+                    let (begin, end) = (begin.map(bound).transpose()?, end.map(bound).transpose()?);
+                    let span = Span::range(begin, end, stride, size())?;
+                    slice.dims.push(span.count);
+                    slice.spans.push(span);
+                }
             }
         }
-        slice.take_whole(whole, elided);
         Ok(slice)
-    }
-
-    fn take_whole(&mut self, whole: &[usize], count: usize) {
-        let sizes = &whole[self.spans.len()..][..count];
-        self.spans.extend(sizes.iter().map(|&size| Span::of(0, size)));
-        self.dims.extend(sizes);
     }
 
     fn each<T>(&self, of: impl Fn(&Span<'a>) -> T) -> Vec<T> {

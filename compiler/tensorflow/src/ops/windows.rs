@@ -135,3 +135,14 @@ impl Sliding {
         }
     }
 }
+
+/// The window that takes a result of `forward` over an image of `dims` back to the image's places.
+pub(super) fn transposed_window(forward: &[WindowDim], dims: &[usize]) -> Vec<WindowDim> {
+    let backward = |(forward, &size): (&WindowDim, &usize)| {
+        let overlap = ((forward.size - 1) * forward.dilation) as i64;
+        let spread = (forward.output_size(size).saturating_sub(1) * forward.stride + 1) as i64;
+        let (low, high) = (overlap - forward.low, size as i64 + forward.low - spread);
+        WindowDim { stride: 1, low, high, base_dilation: forward.stride, ..*forward }
+    };
+    forward.iter().zip(dims).map(backward).collect()
+}

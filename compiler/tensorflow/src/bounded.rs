@@ -1,0 +1,178 @@
+//! Arrays whose size depends on the data. Each is padded to a bound that is known at compile time,
+//! and carries its real sizes as scalars. The padding may hold anything.
+
+use crate::item::{Item, are_same, known_int};
+use firnc_base::ElementType::S32;
+use firnc_base::{Result, Shape, ensure};
+use firnc_hlo::{Operand, Tensor};
+
+/// The size of a dimension: an `s32` scalar from zero to the bound, or nothing if it is the bound.
+pub(crate) type Size<'a> = Option<Tensor<'a>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Bounded<'a> {
+    pub(crate) padded: Tensor<'a>,
+    /// One for each dimension.
+    pub(crate) sizes: Vec<Size<'a>>,
+}
+
+impl<'a> From<Tensor<'a>> for Bounded<'a> {
+    fn from(padded: Tensor<'a>) -> Self {
+        Self { padded, sizes: vec![None; padded.rank()] }
+    }
+}
+
+/// Sizes that turn out to be constant are applied, which may leave a plain tensor.
+impl<'a> From<Bounded<'a>> for Item<'a> {
+    fn from(mut array: Bounded<'a>) -> Self {
+        for dim in array.open_dims() {
+            if let Some(size) = known_int(array.size(dim)) {
+                array = array.with_bound(dim, size.max(0) as usize).with_size(dim, None);
+            }
+        }
+        if array.is_open() { Self::Bounded(array) } else { Self::Tensor(array.padded) }
+    }
+}
+
+impl<'a> Bounded<'a> {
+    pub(crate) fn new(padded: Tensor<'a>, sizes: Vec<Size<'a>>) -> Result<Self> {
+        let (shape, rank) = (padded.checked()?.shape(), sizes.len());
+        ensure!(shape.rank() == rank, "expected an array of rank {rank}, not {shape}");
+        Ok(Self { padded, sizes })
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.sizes.len()
+    }
+
+    /// The dimensions whose size is known only at run time.
+    pub(crate) fn open_dims(&self) -> Vec<usize> {
+        (0..self.rank()).filter(|&dim| self.sizes[dim].is_some()).collect()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.sizes.iter().any(Option::is_some)
+    }
+
+    pub(crate) fn open_size(&self, dim: usize) -> Size<'a> {
+        self.sizes.get(dim).copied().flatten()
+    }
+
+    pub(crate) fn size(&self, dim: usize) -> Tensor<'a> {
+        let bound = || self.padded.tracer().scalar(S32, self.padded.dim(dim));
+        self.open_size(dim).unwrap_or_else(bound)
+    }
+
+    /// The size, clamped. That changes nothing, but shows [`crate::limits`] the bound.
+    pub(crate) fn visible_size(&self, dim: usize) -> Tensor<'a> {
+        self.size(dim).clamp(0, self.padded.dim(dim))
+    }
+
+    /// The product of the sizes of `dims`.
+    pub(crate) fn count(&self, dims: impl IntoIterator<Item = usize>) -> Tensor<'a> {
+        let product = dims.into_iter().map(|dim| self.size(dim)).reduce(|all, size| all * size);
+        product.unwrap_or_else(|| self.padded.tracer().scalar(S32, 1))
+    }
+
+    pub(crate) fn with_size(mut self, dim: usize, size: Size<'a>) -> Self {
+        self.sizes.get_mut(dim).into_iter().for_each(|slot| *slot = size);
+        self
+    }
+
+    /// Cuts or pads a dimension, which keeps its size.
+    pub(crate) fn with_bound(mut self, dim: usize, bound: usize) -> Self {
+        self.padded = self.padded.pad_in(dim, 0, 0, bound as i64 - self.padded.dim(dim) as i64);
+        self
+    }
+
+    /// Changes the elements, but not the dimensions.
+    pub(crate) fn map(mut self, map: impl FnOnce(Tensor<'a>) -> Tensor<'a>) -> Self {
+        self.padded = map(self.padded);
+        self
+    }
+
+    /// The array with `fill` in the padding along `dims`.
+    pub(crate) fn filled_along(&self, dims: &[usize], fill: impl Operand<'a>) -> Tensor<'a> {
+        let shape = Shape::new(S32, self.padded.dims());
+        let open = dims.iter().filter_map(|&dim| Some((dim, self.open_size(dim)?)));
+        let is_real = open.map(|(dim, size)| self.padded.tracer().iota(&shape, dim).less(size));
+        is_real
+            .reduce(|all, each| all & each)
+            .map_or(self.padded, |real| real.select(self.padded, fill))
+    }
+
+    pub(crate) fn filled(&self, fill: impl Operand<'a>) -> Tensor<'a> {
+        self.filled_along(&self.open_dims(), fill)
+    }
+
+    pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
+        let padded = map(self.padded);
+        Self { padded, sizes: self.sizes.iter().map(|size| size.map(&mut map)).collect() }
+    }
+
+    /// As [`Item::conform`].
+    pub(crate) fn conform(mut self, other: &Self) -> Result<Self> {
+        let (own, others) = (self.padded.shape(), other.padded.shape());
+        let is_alike = own.element == others.element && own.rank() == others.rank();
+        ensure!(is_alike, "a value can be both {own} and {others}");
+        for dim in 0..own.rank() {
+            if other.sizes[dim].is_some() || own.dims[dim] != others.dims[dim] {
+                let size = Some(self.size(dim));
+                self =
+                    self.with_size(dim, size).with_bound(dim, own.dims[dim].max(others.dims[dim]));
+            }
+        }
+        Ok(self)
+    }
+
+    /// Repeats the first position of a dimension, if its size turns out to be one.
+    fn stretched(self, dim: usize) -> Self {
+        match self.sizes[dim] {
+            Some(size) if self.padded.dim(dim) > 1 => {
+                self.map(|x| size.equal(1).select(x.slice_in(dim, 0..1), x))
+            }
+            _ => self,
+        }
+    }
+}
+
+/// Gives one bound to dimensions that broadcast together, and returns their common size. Each
+/// member is a position in `arrays` and a dimension of that array.
+pub(crate) fn unify<'a>(arrays: &mut [Bounded<'a>], members: &[(usize, usize)]) -> Size<'a> {
+    let open = |&(array, dim): &(usize, usize)| arrays[array].open_size(dim);
+    let bound = |&(array, dim): &(usize, usize)| arrays[array].padded.dim(dim);
+    let sizes: Vec<_> = members.iter().filter_map(open).collect();
+    let fixed = members.iter().filter(|member| open(member).is_none()).map(bound).find(|&n| n != 1);
+    let are_equal = fixed.is_none() && sizes.iter().all(|&size| are_same(size, sizes[0]));
+    let common_bound = fixed.or(members.iter().filter(|m| open(m).is_some()).map(bound).max())?;
+    let common_size = match fixed {
+        Some(_) => None,
+        None if are_equal => Some(sizes[0]),
+        None => sizes.into_iter().reduce(|all, size| all.equal(1).select(size, all)),
+    };
+    for &(array, dim) in members {
+        if arrays[array].open_size(dim).is_some() {
+            let resized = arrays[array].clone().with_bound(dim, common_bound);
+            let resized = if are_equal { resized } else { resized.stretched(dim) };
+            arrays[array] = resized.with_size(dim, common_size);
+        }
+    }
+    common_size
+}
+
+/// As [`unify`], for the first `count` dimensions of two arrays.
+pub(crate) fn align_leading<'a>(
+    a: &mut Bounded<'a>,
+    b: &mut Bounded<'a>,
+    count: usize,
+) -> Result<()> {
+    let shapes = [&a, &b].map(|array| array.padded.shape());
+    let fits = count <= a.rank().min(b.rank());
+    ensure!(fits, "{} and {} do not share {count} dimensions", shapes[0], shapes[1]);
+    let mut both = [a.clone(), b.clone()];
+    for dim in 0..count {
+        unify(&mut both, &[(0, dim), (1, dim)]);
+    }
+    [*a, *b] = both;
+    Ok(())
+}

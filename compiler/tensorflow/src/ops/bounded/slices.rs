@@ -1,0 +1,82 @@
+//! Slices whose ends are known only at run time.
+
+use super::{entries, extent, positions};
+use crate::bounded::Bounded;
+use crate::item::known_int;
+use crate::ops::prelude::*;
+use crate::ops::slices::{Subscript, subscripts};
+
+pub(super) const RULES: Table = ops! {
+    "Slice" => slice,
+    "StridedSlice" => strided_slice,
+};
+
+/// Takes `count` elements along `dim`, `stride` apart from `start`.
+fn span<'a>(
+    node: &Node<'a>,
+    x: Bounded<'a>,
+    dim: usize,
+    [start, count]: [Tensor<'a>; 2],
+    stride: i64,
+) -> Result<Bounded<'a>> {
+    let most = x.padded.dim(dim).div_ceil(stride.unsigned_abs() as usize);
+    let (bound, size) = extent(count.min(most))?;
+    let part = x.map(|x| match known_int(start).map(usize::try_from) {
+        Some(Ok(start)) if stride == 1 && start + bound <= x.dim(dim) => {
+            x.slice_in(dim, start..start + bound)
+        }
+        _ => x.take(dim, start + positions(node, bound) * stride),
+    });
+    Ok(part.with_size(dim, size))
+}
+
+fn slice<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
+    let mut x = node.bounded(0)?;
+    let [starts, counts] = [node.input(1)?, node.input(2)?].map(|list| entries(list.convert(S32)));
+    let (starts, counts) = (starts?, counts?);
+    let fits = starts.len() == x.rank() && counts.len() == x.rank();
+    ensure!(fits, "it needs a start and a size for each of {} dimensions", x.rank());
+    for (dim, (start, count)) in starts.into_iter().zip(counts).enumerate() {
+        let rest = x.visible_size(dim) - start;
+        x = span(node, x, dim, [start, count.less(0).select(rest, count)], 1)?;
+    }
+    Ok(x)
+}
+
+fn strided_slice<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
+    let mut x = node.bounded(0)?;
+    let mut dim = 0;
+    for subscript in subscripts(node, x.rank())? {
+        match subscript {
+            Subscript::New => {
+                x.padded = x.padded.expand_dims(&[dim]);
+                x.sizes.insert(dim, None);
+            }
+            Subscript::Single(index) => {
+                x.padded = x.padded.take(dim, from_start(index, x.size(dim)));
+                x.sizes.remove(dim);
+                continue;
+            }
+            Subscript::Range { begin: None, end: None, stride: 1 } => {}
+            Subscript::Range { begin, end, stride } => {
+                let size = x.visible_size(dim);
+                let ends =
+                    [size.scalar_like(0), size].map(|end| if stride < 0 { end - 1 } else { end });
+                let [from, to] = if stride < 0 { [ends[1], ends[0]] } else { ends };
+                let place = |index| from_start(index, size).min(ends[1]).max(ends[0]);
+                let (begin, end) = (begin.map_or(from, place), end.map_or(to, place));
+                let step = stride.abs().min(x.padded.dim(dim).max(1) as i64);
+                let count = ((end - begin) * stride.signum() + (step - 1)) / step;
+                x = span(node, x, dim, [begin, count], step * stride.signum())?;
+            }
+        }
+        dim += 1;
+    }
+    Ok(x)
+}
+
+/// An index that counts from the end if it is negative.
+fn from_start<'a>(index: Tensor<'a>, size: Tensor<'a>) -> Tensor<'a> {
+    let index = index.convert(S64).min(i32::MAX).max(i32::MIN).convert(S32);
+    index.less(0).select(index + size, index)
+}

@@ -98,11 +98,15 @@ function drawArena() {
 function drawStages() {
   for (const [title] of STAGES) {
     const pane = html("section", {}, html("h3", {}, title, html("span", {})), html("pre", { tabIndex: 0 }));
-    const toggle = html("input", { type: "checkbox", checked: true });
-    toggle.onchange = () => (pane.hidden = !toggle.checked);
     byId("stages").append(pane);
-    byId("toggles").append(html("label", {}, toggle, title));
+    addToggle(title, true, (on) => (pane.hidden = !on));
   }
+  addToggle("Wrap lines", false, (on) => byId("stages").classList.toggle("wrapped", on));
+}
+
+function addToggle(title, checked, change) {
+  const box = html("input", { type: "checkbox", checked, onchange: () => change(box.checked) });
+  byId("toggles").append(html("label", {}, box, title));
 }
 
 // A listing can have many thousands of lines, so each hundred is coloured when it comes into view.
@@ -144,9 +148,9 @@ function showFacts(kernel, index) {
     ["Time", timed ? [speed()] : []],
     ["Schedule", [kernel.schedule]],
     ["Fusion stops", [kernel.boundary]],
+    ["Source nodes", [kernel.nodes.join(", ")]],
     ["Reads", links(kernel.producers)],
     ["Read by", links(edges.filter((edge) => edge.from === index).map((edge) => edge.to))],
-    ["Source nodes", [kernel.nodes.join(", ")]],
   ].filter(([, parts]) => parts.some(Boolean));
   byId("kernel").textContent = kernel.name;
   byId("facts").replaceChildren(...facts.flatMap(([term, parts]) => [html("dt", {}, term), html("dd", {}, ...parts)]));

@@ -12,10 +12,10 @@ pub struct XlaFlags {
     /// Write every stage into this folder; `-` is standard output
     #[arg(long, value_name = "DIR")]
     pub xla_dump_to: Option<String>,
-    /// Dump HLO as text; the default if no format is chosen
+    /// Dump every stage as text; the default if no format is chosen
     #[arg(long)]
     pub xla_dump_hlo_as_text: bool,
-    /// Dump HLO as text, with the graph node behind each instruction
+    /// The same as --xla_dump_hlo_as_text
     #[arg(long)]
     pub xla_dump_hlo_as_long_text: bool,
     /// Dump HLO as a Graphviz graph

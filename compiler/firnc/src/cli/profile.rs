@@ -3,7 +3,7 @@
 use super::Extension;
 use super::bench::Timer;
 use super::setup::Subject;
-use super::table::{amount, duration, json, table};
+use super::table::{duration, json, table};
 use crate::compiler::DEFAULT_ENTRY;
 use crate::files::print;
 use crate::measure::{self, Timing};
@@ -51,7 +51,7 @@ impl Profile {
         let cells = |Row { name, timing, schedule }| {
             [
                 name.into(),
-                amount(timing.calls),
+                timing.calls.to_string(),
                 duration(timing.seconds),
                 format!("{:.1}%", 100.0 * timing.seconds / profile.seconds),
                 format!("{:.1}", timing.gflops),

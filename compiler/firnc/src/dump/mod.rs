@@ -77,13 +77,17 @@ impl<'a> Dump<'a> {
     pub(crate) fn lowered(&self, model: &Model, lowered: &Lowered) -> Result<Option<Report>> {
         self.module("lowered", &lowered.module)?;
         if self.has_text() {
-            self.text("cpu_after_optimizations-buffer-assignment.txt", buffer_assignment(lowered))?;
+            let buffers = buffer_assignment(lowered);
+            self.text("cpu_after_optimizations-buffer-assignment.txt", &buffers)?;
+            self.file("buffer_assignment", |out| Ok(write!(out, "{buffers}")?))?;
         }
-        self.file("buffer_assignment", |out| Ok(write!(out, "{}", buffer_assignment(lowered))?))?;
         self.flags.xla_dump_hlo_as_html.then(|| Report::new(model, lowered)).transpose()
     }
 
     pub(crate) fn compiled(&self, compiled: &Compiled) -> Result<()> {
+        compiled.report.iter().try_for_each(|report| self.page(report))?;
+        // With their weights these files are large, so a request for pictures alone skips them.
+        let Some(folder) = self.folder.as_ref().filter(|_| self.has_text()) else { return Ok(()) };
         for (name, stage) in [("ir-no-opt", Stage::Unoptimized), ("ir-with-opt", Stage::Optimized)]
         {
             for (twin, weights) in [("", Weights::Included), ("-noconst", Weights::Omitted)] {
@@ -92,14 +96,9 @@ impl<'a> Dump<'a> {
             }
         }
         self.file("o", |out| Ok(compiled.object.write_to(out)?))?;
-        if let Some(folder) = &self.folder {
-            // Without the folder, so that the same flags give the same dumps anywhere.
-            let flags = XlaFlags { xla_dump_to: None, ..self.flags.clone() };
-            write_with(&folder.join("execution_options.txt"), |out| {
-                Ok(writeln!(out, "{flags:#?}")?)
-            })?;
-        }
-        compiled.report.iter().try_for_each(|report| self.page(report))
+        // Without the folder, so that the same flags give the same dumps anywhere.
+        let flags = XlaFlags { xla_dump_to: None, ..self.flags.clone() };
+        write_with(&folder.join("execution_options.txt"), |out| Ok(writeln!(out, "{flags:#?}")?))
     }
 
     pub(crate) fn page(&self, report: &Report) -> Result<()> {

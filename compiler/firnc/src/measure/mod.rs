@@ -14,6 +14,10 @@ pub(crate) struct Latencies {
     pub samples: Vec<f64>,
     /// Each sample is the mean of so many runs, so that reading the clock costs next to nothing.
     pub batch: usize,
+    /// For each profile counter, its ticks in each sample.
+    ticks: Vec<Vec<i64>>,
+    /// For each profile counter, its calls in a run.
+    calls: Vec<i64>,
 }
 
 impl Latencies {
@@ -27,16 +31,18 @@ impl Latencies {
             runs += 1;
         }
         let batch = 1 + (SHORTEST_SAMPLE * runs as f64 / start.elapsed().as_secs_f64()) as usize;
-        instance.reset_counters();
 
-        let mut samples = Vec::new();
+        let (mut samples, mut ticks) = (Vec::new(), vec![Vec::new(); instance.counters().0.len()]);
         while samples.len() < 3 || start.elapsed() < time {
+            instance.reset_counters();
             let before = Instant::now();
             (0..batch).try_for_each(|_| instance.run())?;
             samples.push(before.elapsed().as_secs_f64() / batch as f64);
+            ticks.iter_mut().zip(instance.counters().0).for_each(|(all, &last)| all.push(last));
         }
         samples.sort_by(f64::total_cmp);
-        Ok(Self { samples, batch })
+        let calls = instance.counters().1.iter().map(|calls| calls / batch as i64).collect();
+        Ok(Self { samples, batch, ticks, calls })
     }
 
     pub(crate) fn runs(&self) -> usize {
@@ -56,7 +62,7 @@ impl Latencies {
 #[derive(Clone, Serialize)]
 pub(crate) struct Timing {
     pub seconds: f64,
-    pub calls: f64,
+    pub calls: i64,
     pub gflops: f64,
     pub gbytes_per_second: f64,
     /// The least time that the hardware allows, as a share of the time taken.
@@ -80,17 +86,19 @@ impl Profile {
         threads: usize,
     ) -> Result<Self> {
         let latencies = Latencies::measure(instance, time)?;
-        let (ticks, calls) = instance.counters();
-        // The clock's rate is not known, so the kernels share out the time of the median run.
         let seconds = latencies.percentile(50);
+        // Medians leave out the moments when the system took the core away. The clock's rate is
+        // not known, so the kernels share out the time of the median run.
+        let Latencies { ticks, calls, .. } = latencies;
+        let ticks = Vec::from_iter(ticks.into_iter().map(median));
         let tick = seconds / ticks.iter().sum::<i64>().max(1) as f64;
         let mut roofline = Roofline::measure(machine, threads)?;
 
         let mut timings = Vec::new();
-        for ((kernel, &ticks), &calls) in kernels.iter().zip(ticks).zip(calls) {
-            let (seconds, calls) = (ticks as f64 * tick, calls as f64 / latencies.runs() as f64);
+        for ((kernel, ticks), calls) in kernels.iter().zip(ticks).zip(calls) {
+            let seconds = ticks as f64 * tick;
             let per_second =
-                |amount: f64| if seconds > 0.0 { amount * calls / seconds } else { 0.0 };
+                |amount: f64| if seconds > 0.0 { amount * calls as f64 / seconds } else { 0.0 };
             timings.push(Timing {
                 seconds,
                 calls,
@@ -103,4 +111,9 @@ impl Profile {
         }
         Ok(Self { seconds, peak_gflops: roofline.peak_flops / 1e9, timings })
     }
+}
+
+fn median(mut values: Vec<i64>) -> i64 {
+    let middle = values.len() / 2;
+    *values.select_nth_unstable(middle).1
 }

@@ -21,6 +21,9 @@ pub struct XlaFlags {
     /// Dump HLO as a Graphviz graph
     #[arg(long)]
     pub xla_dump_hlo_as_dot: bool,
+    /// Dump HLO as XLA's HloProto, into a folder
+    #[arg(long)]
+    pub xla_dump_hlo_as_proto: bool,
     /// Dump a page that shows each kernel at every stage
     #[arg(long)]
     pub xla_dump_hlo_as_html: bool,

@@ -3,10 +3,10 @@
 use super::Extension;
 use super::setup::CompilerFlags;
 use crate::compiler::{DEFAULT_ENTRY, Plan};
+use crate::dump::proto::hlo_snapshot;
 use crate::emit::{self, check_entry_point, library, python};
 use crate::files::{Outputs, print};
 use crate::model::{Program, read_config};
-use crate::text::{Detail, Text};
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
 use firnc_base::{Result, ensure, error};
 use firnc_llvm::{Machine, Stage, Weights};
@@ -77,7 +77,7 @@ struct Destinations {
     /// An empty object, likewise
     #[arg(long, value_name = "FILE")]
     out_constant_buffers_object: Option<PathBuf>,
-    /// The imported HLO as text, without its weights
+    /// The imported HLO, as XLA's HloSnapshot
     #[arg(long, value_name = "FILE")]
     out_session_module: Option<PathBuf>,
 }
@@ -153,7 +153,7 @@ impl Compile {
             let Program::Hlo(model) = &program else {
                 return Err(error!("--out_session_module needs HLO, not loop IR"));
             };
-            outputs.add_text(path, model.module.text(Detail::BRIEF))?;
+            outputs.add(path, hlo_snapshot(&model.module))?;
         }
         let (mut job, plan) = program.plan(&compiler)?;
         if let Some(path) = &self.out.out_portable_ir {

@@ -3,7 +3,7 @@
 use super::warn;
 use crate::{XlaFlags, xla_flags};
 use clap::{Args, Command};
-use firnc_base::{Context, Result, bail, ensure, error};
+use firnc_base::{Context, Result, bail, error};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
@@ -75,10 +75,6 @@ fn normalize(
             Some(_) if value == Some("") => kept.retain(|earlier| {
                 flag(earlier).is_none_or(|(other, value)| other != name || value.is_none())
             }),
-            None if name == "xla_dump_hlo_as_proto" => ensure!(
-                !is_on(name, value)?,
-                "--{name} is not supported; XLA's tools also read what --xla_dump_hlo_as_text writes"
-            ),
             None if name.starts_with("xla_") => {
                 unknown.extend((!xla_flags::cannot_matter(name)).then(|| name.to_owned()));
             }

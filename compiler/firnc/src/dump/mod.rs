@@ -1,6 +1,7 @@
 //! Every stage of a module, written under the names that XLA gives its dumps.
 
 mod dot;
+pub(crate) mod proto;
 mod report;
 
 pub(crate) use report::Report;
@@ -31,7 +32,7 @@ impl<'a> Dump<'a> {
         let wanted = destination.is_some()
             || flags.xla_dump_hlo_pass_re.is_some()
             || asks_for_text(flags)
-            || asks_for_pictures(flags);
+            || asks_for_other_formats(flags);
         if !wanted || flags.xla_dump_hlo_module_re.as_ref().is_some_and(|re| !re.is_match(name)) {
             return Ok(None);
         }
@@ -53,6 +54,11 @@ impl<'a> Dump<'a> {
         self.module(stage, module)?;
         if self.flags.xla_dump_hlo_as_dot {
             self.text(&format!("{stage}.dot"), dot::graph(module))?;
+        }
+        if self.flags.xla_dump_hlo_as_proto {
+            self.file(&format!("{stage}.hlo.pb"), |out| {
+                Ok(out.write_all(&proto::hlo_proto(module))?)
+            })?;
         }
         Ok(())
     }
@@ -86,7 +92,7 @@ impl<'a> Dump<'a> {
 
     pub(crate) fn compiled(&self, compiled: &Compiled) -> Result<()> {
         compiled.report.iter().try_for_each(|report| self.page(report))?;
-        // With their weights these files are large, so a request for pictures alone skips them.
+        // With their weights these files are large, so a request for other formats alone skips them.
         let Some(folder) = self.folder.as_ref().filter(|_| self.has_text()) else { return Ok(()) };
         for (name, stage) in [("ir-no-opt", Stage::Unoptimized), ("ir-with-opt", Stage::Optimized)]
         {
@@ -106,7 +112,7 @@ impl<'a> Dump<'a> {
     }
 
     fn has_text(&self) -> bool {
-        asks_for_text(self.flags) || !asks_for_pictures(self.flags)
+        asks_for_text(self.flags) || !asks_for_other_formats(self.flags)
     }
 
     fn module<M: Text>(&self, stage: &str, module: &M) -> Result<()> {
@@ -135,8 +141,8 @@ fn asks_for_text(flags: &XlaFlags) -> bool {
     flags.xla_dump_hlo_as_text || flags.xla_dump_hlo_as_long_text
 }
 
-fn asks_for_pictures(flags: &XlaFlags) -> bool {
-    flags.xla_dump_hlo_as_dot || flags.xla_dump_hlo_as_html
+fn asks_for_other_formats(flags: &XlaFlags) -> bool {
+    flags.xla_dump_hlo_as_dot || flags.xla_dump_hlo_as_html || flags.xla_dump_hlo_as_proto
 }
 
 fn prefix(flags: &XlaFlags, name: &str) -> String {

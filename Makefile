@@ -11,9 +11,11 @@
 
 BUILD_PACKAGES := g++ llvm-22-dev
 PYTHON_PACKAGES := python3 python3-venv
-TEST_PACKAGES := clang-22 libclang-rt-22-dev libeigen3-dev chromium graphviz qemu-user \
+TEST_PACKAGES := clang-22 lld-22 libclang-rt-22-dev libeigen3-dev chromium graphviz qemu-user \
 	g++-aarch64-linux-gnu
-TARGET_PACKAGES :=
+TARGET_PACKAGES := nodejs qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
+	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \
+	wine wine64 gcc-mingw-w64-x86-64-win32
 
 VENV := build/venv
 PYTEST := $(VENV)/bin/pytest --numprocesses=auto
@@ -38,6 +40,10 @@ test: test-tools
 
 test-corpus: test-tools
 	$(PYTEST) compiler/tests/cli/test_cases.py $(addprefix --case=,$(CASES))
+
+test-targets: test-tools
+	@.ci/need $(TARGET_PACKAGES)
+	FIRNC_ALL_TARGETS=1 $(PYTEST) compiler/tests/targets $(addprefix --case=,$(CASES))
 
 lint: packages $(VENV)/installed
 	cargo fmt --all --check

@@ -125,7 +125,9 @@ def main() -> None:
         x = nodes(1e-3, limit)
         above, below = odd_rational(x, np.array([function(v) for v in x]), slope, degree)
         print(f"\npub(super) const {name}_LIMIT: f64 = {limit};")
-        table(f"{name}_ABOVE", f"`{name.lower()}(x) / x` in `x^2` up to the limit is this...", above)
+        table(
+            f"{name}_ABOVE", f"`{name.lower()}(x) / x` in `x^2` up to the limit is this...", above
+        )
         table(f"{name}_BELOW", "...over this.", below)
     doc = "`erfc(x) * exp(x^2)` in `(2x - 5) / (x + 2)`, for `x` from one to seven."
     table("ERFC", doc, erfc(), single=False)

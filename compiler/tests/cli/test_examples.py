@@ -19,8 +19,12 @@ EXPECTED = {
     "rebuild_ir": r"That is a 7.*\nresult0 \(probabilities\): f32\[1,10\]",
 }
 
+# These need the tools of `make test-targets`, which runs them.
+CROSS = {"cortex-m", "wasm"}
+NAMES = {path.parent.name for path in ROOT.glob("examples/*/run.sh")} - CROSS
 
-@pytest.mark.parametrize("name", sorted(p.parent.name for p in ROOT.glob("examples/*/run.sh")))
+
+@pytest.mark.parametrize("name", sorted(NAMES))
 def test_example(name):
     said = run(ROOT / "examples" / name / "run.sh", env={"PYTHON": sys.executable})
     assert re.search(EXPECTED[name], said), said

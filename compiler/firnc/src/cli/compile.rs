@@ -182,8 +182,8 @@ impl Compile {
     fn write(&self, compiled: &Compiled, machine: &Machine, outputs: &mut Outputs) -> Result<()> {
         let (out, Compiled { interface, program, object, .. }) = (&self.out, compiled);
         if let Some(path) = &out.out_header {
-            outputs
-                .add(path, emit::header(interface, self.cpp_class.as_ref(), &machine.target())?)?;
+            let (class, target) = (self.cpp_class.as_ref(), machine.target());
+            outputs.add(path, emit::header(interface, class, &target, object.stack_bytes)?)?;
         }
         if let Some(path) = &out.out_function_object {
             outputs.add_with(path, |out| Ok(object.write_to(out)?))?;

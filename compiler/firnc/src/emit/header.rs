@@ -10,12 +10,18 @@ use serde_json::{Value, json};
 use std::collections::HashMap;
 
 /// The text of the header for a compiled model. With no class it has only the C part.
-pub fn header(interface: &Interface, class: Option<&ClassName>, target: &Target) -> Result<String> {
+pub fn header(
+    interface: &Interface,
+    class: Option<&ClassName>,
+    target: &Target,
+    stack_bytes: usize,
+) -> Result<String> {
     let version = env!("CARGO_PKG_VERSION").split('.').filter_map(|part| part.parse::<u32>().ok());
     let own = json!({
         "abi": firnc_abi::C_DECLARATIONS,
         "version_number": version.fold(0, |number, part| 1000 * number + part),
         "threads": target.threads,
+        "stack_bytes": stack_bytes,
         "class": class.map(|class| class_context(class, &interface.signature)).transpose()?,
     });
     let common =

@@ -1,0 +1,105 @@
+"""What is checked by looking at the code, or by running it where it must refuse."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from boards import Case, build, check, x86
+from driving import DIGITS, compile_model, hlo, run, start
+
+UNSUPPORTED_CPU = 1
+
+
+@pytest.fixture
+def digits():
+    return Case.interpreted(DIGITS, np.linspace(0, 1, 15, dtype="f4").reshape(1, 5, 3))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "compiled_for"),
+    [
+        ("qemu64", "nehalem"),
+        ("Nehalem", "haswell,znver4"),
+        ("Haswell", "x86-64-v4"),
+        # The CPU has AVX2, but its operating system cannot save the registers.
+        ("Haswell,-xsave", "haswell"),
+    ],
+)
+def test_a_lesser_cpu_gets_an_error(digits, cpu, compiled_for):
+    command = build(x86(cpu, f"--target_cpu={compiled_for}"), digits)
+    assert start(*command).returncode == UNSUPPORTED_CPU
+
+
+def test_a_named_cpu_gives_the_same_bits_on_any_machine(digits):
+    outputs = set()
+    for cpu in ["Nehalem", "Haswell", "EPYC"]:
+        check(x86(cpu, "--target_cpu=nehalem"), digits)
+        outputs.add(Path("results.bin").read_bytes())
+    run("./program")
+    assert outputs == {Path("results.bin").read_bytes()}
+
+
+@pytest.mark.parametrize(
+    ("triple", "kind"),
+    [
+        ("x86_64-apple-macos11", "mach-o 64-bit x86-64"),
+        ("arm64-apple-macos11", "mach-o arm64"),
+        ("arm64-apple-ios14", "mach-o arm64"),
+    ],
+)
+def test_mach_o_links(triple, kind):
+    compile_model(DIGITS, f"--target_triple={triple}", "--entry_point=model")
+    architecture, _, system = triple.split("-")
+    system, version = re.fullmatch(r"([a-z]+)(\d+)", system).groups()
+    platform = ["-arch", architecture, "-platform_version", system, version, version]
+    run("ld64.lld-22", *platform, "-dylib", "model.o", "-o", "model.dylib")
+    assert kind in run("llvm-objdump-22", "-h", "model.dylib")
+    exports = run("llvm-nm-22", "-gUj", "model.dylib").split()
+    assert exports == ["_model", "_model_description"]
+
+
+CONTRACTIONS = {
+    "matmul": [
+        "x = f32[128,256] parameter(0)",
+        "w = f32[256,256] parameter(1)",
+        "y = f32[128,256] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    ],
+    "convolution": [
+        "x = f32[1,58,58,64] parameter(0)",
+        "w = f32[3,3,64,128] parameter(1)",
+        "y = f32[1,28,28,128] convolution(x, w), window={size=3x3 stride=2x2},"
+        " dim_labels=b01f_01io->b01f",
+    ],
+}
+
+
+def busiest_loop(assembly):
+    """The loop of one basic block that has the most multiplications."""
+    blocks = re.split(r"^(\.LBB\w+):.*\n", assembly, flags=re.MULTILINE)[1:]
+    loops = [
+        text[: branch.end()]
+        for label, text in zip(blocks[::2], blocks[1::2], strict=True)
+        if (branch := re.search(rf"{re.escape(label)}\n", text))
+    ]
+    return max(loops, key=lambda loop: loop.count("fmla"))
+
+
+def cycles(cpu, lines):
+    command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={cpu}", "-iterations=200"]
+    return int(re.search(r"Total Cycles: +(\d+)", run(*command, input="\n".join(lines)))[1])
+
+
+@pytest.mark.parametrize("name", CONTRACTIONS)
+@pytest.mark.parametrize("cpu", ["cortex-a76", "neoverse-v1"])
+def test_neon_inner_loops_keep_the_multipliers_busy(name, cpu):
+    target = ["--target_triple=aarch64-linux-gnu", f"--target_cpu={cpu}"]
+    compile_model(hlo(*CONTRACTIONS[name]), *target, "--out_assembly=model.s")
+    loop = busiest_loop(Path("model.s").read_text())
+    assert not re.search(r"Spill|Reload|\[sp\b", loop), loop
+    # As many multiplications with nothing else, and none waiting on another.
+    ideal = [f"fmla v{n % 30}.4s, v30.4s, v31.4s" for n in range(loop.count("fmla"))]
+    share = cycles(cpu, ideal) / cycles(cpu, loop.splitlines())
+    print(f"{name} on {cpu}: {share:.0%}")
+    assert share >= 0.85, loop

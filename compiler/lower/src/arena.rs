@@ -1,7 +1,7 @@
 //! Lays out the temporary buffers in one block of scratch memory, by their lifetimes.
 
 use crate::memory::{BufferId, Buffers};
-use crate::program::{Kernel, Phase, Program, Step, distinct};
+use crate::program::{Kernel, Phase, Program, Step, all_kernels, distinct};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -129,6 +129,10 @@ pub(crate) fn lay_out(program: &Program) -> Arena {
         let kernel = |step: usize| kernels_before[step].min(kernels.saturating_sub(1));
         arena.bytes = arena.bytes.max(offset + size(buffer));
         arena.slots.insert(buffer, Slot { offset, kernels: kernel(first)..=kernel(last) });
+    }
+    for hint in all_kernels(&program.steps).into_iter().flat_map(Kernel::hints) {
+        arena.slots.insert(hint, Slot { offset: arena.bytes, kernels: 0..=kernels - 1 });
+        arena.bytes += size(hint);
     }
     arena
 }

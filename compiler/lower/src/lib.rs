@@ -37,6 +37,8 @@ use program::{Program, all_kernels};
 pub struct Options {
     /// Whether convolutions may use Winograd's algorithm, which rounds differently.
     pub winograd: bool,
+    /// Whether weights are laid out so that other batch sizes of the model can use the same copy.
+    pub share_weights: bool,
     /// Overrides for kernels, by name.
     pub schedules: Schedules,
     /// Which of each nest's schedules to take, counting from the one expected to be fastest. Tuning
@@ -46,7 +48,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { winograd: true, schedules: Schedules::default(), rank: 0 }
+        Self { winograd: true, share_weights: false, schedules: Schedules::default(), rank: 0 }
     }
 }
 

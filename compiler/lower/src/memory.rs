@@ -18,6 +18,8 @@ pub(crate) enum Storage {
     Constant(Literal),
     /// In the arena.
     Temporary,
+    /// In the arena, and kept from run to run. It affects only speed, so it may hold anything.
+    Hint,
     /// Inside one kernel, with a copy for each thread.
     Local,
 }

@@ -2,9 +2,10 @@
 //!
 //! The layout is `[other axes][panel][reduced axes][lane]`, where a panel is one cache line of the
 //! vector axis. It does not depend on the register tile, so CPU versions and batch sizes share it.
-//! Constants are packed now, and other operands by a nest of their own.
+//! (Weights that are used once have wider panels, unless batch sizes must share them.) Constants are
+//! packed now, and other operands by a nest of their own.
 
-use crate::index::{Atom, Index, Name, Var};
+use crate::index::{Atom, Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage};
 use crate::nest::{Nest, NestBuilder, TermId, volume};
 use crate::program::{Phase, Program, kernels_mut};
@@ -12,6 +13,9 @@ use firnc_base::{Literal, Shape, Target};
 use rustc_hash::FxHashMap;
 
 const PANEL_BYTES: usize = 64;
+/// Weights that are used once come from the cache faster as one stream than as several, so their
+/// panels are as wide as a tile: up to this many lines.
+const STREAM_LINES: i64 = 8;
 /// Packing at run time pays once each element is used this often...
 const REUSE_TO_TRANSPOSE: i64 = 6;
 /// ...or this often, if it only brings distant rows together.
@@ -33,6 +37,16 @@ pub(crate) fn is_packable(access: &Access, buffers: &Buffers) -> bool {
         && volume(&access.offset.vars()) <= buffers[access.buffer].shape.count() as i64
 }
 
+/// The panel for weights that are each used once.
+pub(crate) fn stream_panel(vector: Var, element_bytes: i64) -> i64 {
+    let line = PANEL_BYTES as i64 / element_bytes;
+    let lines = div_ceil(vector.extent, line);
+    match div_ceil(lines, STREAM_LINES) {
+        1 => vector.extent,
+        panels => div_ceil(lines, panels) * line,
+    }
+}
+
 impl Layout {
     fn new(nest: &Nest, access: &Access, vector: Var, buffers: &Buffers) -> Self {
         let used = |axes: &[Var]| -> Vec<_> {
@@ -51,7 +65,7 @@ impl Layout {
 
     fn dims(&self) -> Vec<usize> {
         let extents = |axes: &[Var]| axes.iter().map(|axis| axis.extent).collect();
-        let panels = vec![crate::index::div_ceil(self.vector.extent, self.panel)];
+        let panels = vec![div_ceil(self.vector.extent, self.panel)];
         let dims = [extents(&self.outer), panels, extents(&self.reduced), vec![self.panel]];
         dims.concat().into_iter().map(|dim| dim as usize).collect()
     }
@@ -114,10 +128,14 @@ impl ConstantPacker {
         nest: &mut Nest,
         load: TermId,
         vector: Var,
+        is_stream: bool,
         buffers: &mut Buffers,
     ) {
         let access = nest.load(load);
-        let layout = Layout::new(nest, access, vector, buffers);
+        let mut layout = Layout::new(nest, access, vector, buffers);
+        if is_stream && vector.extent > layout.panel {
+            layout.panel = stream_panel(vector, nest.element(load).bytes() as i64);
+        }
         let mut walk = layout.source_strides(&access.offset);
         walk.push(vector.extent);
         let key = (access.buffer, access.offset.constant(), layout.dims(), walk);

@@ -91,6 +91,10 @@ impl Kernel {
     pub(crate) fn new(path: Vec<(Inst, usize)>) -> Self {
         Self { path, ..Self::default() }
     }
+
+    pub(crate) fn hints(&self) -> impl Iterator<Item = BufferId> {
+        self.schedules.iter().filter_map(|schedule| schedule.direction)
+    }
 }
 
 impl Phase {

@@ -65,7 +65,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn affine(&mut self, index: &Index) -> Affine {
+    pub(super) fn affine(&mut self, index: &Index) -> Affine {
         let term = |(atom, factor): &(Atom, i64)| {
             let value = match atom {
                 Atom::Var(Var { name: Name::Emitted(value), .. }) => *value,

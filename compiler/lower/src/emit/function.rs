@@ -30,7 +30,7 @@ pub(super) struct Window {
 fn window(kernel: &Kernel, buffer: BufferId, buffers: &Buffers) -> Window {
     let shape = &buffers[buffer].shape;
     let whole = Window { buffer, start: 0, shape: shape.clone() };
-    if buffers.constant(buffer).is_some()
+    if matches!(buffers[buffer].storage, Storage::Constant(_) | Storage::Hint)
         || kernel.phases.iter().any(|phase| phase.nests().is_empty())
     {
         return whole;
@@ -57,8 +57,10 @@ impl<'a> Emitter<'a> {
         let (handles, shared, loaded) = Default::default();
         let mut emitter = Self { builder, buffers, handles, shared, loaded };
 
-        let written: Vec<_> = kernel.phases.iter().flat_map(Phase::writes).collect();
-        let mut outside = distinct(kernel.phases.iter().flat_map(Phase::buffers));
+        let written: Vec<_> =
+            kernel.phases.iter().flat_map(Phase::writes).chain(kernel.hints()).collect();
+        let mut outside =
+            distinct(kernel.phases.iter().flat_map(Phase::buffers).chain(kernel.hints()));
         outside.retain(|&buffer| buffers[buffer].storage != Storage::Local);
         outside.sort_by_key(|buffer| written.contains(buffer));
         let windows: Vec<_> =

@@ -3,9 +3,11 @@
 use super::function::{Emitter, emitted};
 use super::terms::{Formulas, Point};
 use crate::index::{Index, Name, Var, div_ceil};
-use crate::nest::Nest;
+use crate::memory::{Access, BufferId};
+use crate::nest::{Nest, Term};
 use crate::schedule::Schedule;
-use firnc_base::Comparison;
+use firnc_base::{Comparison, Shape, UnaryOp};
+use firnc_loops::{Address, Value};
 
 /// Enough to keep 64 cores evenly busy.
 const ENOUGH_TASKS: i64 = 512;
@@ -86,7 +88,10 @@ impl Emitter<'_> {
         let shared = &schedule.order[..if parallel { site.shared_loops() } else { 0 }];
         let trips: Vec<_> = shared.iter().map(|&axis| site.trips(axis) as usize).collect();
         match trips.iter().product::<usize>() as i64 {
-            1 => self.loops(&mut site, &[]),
+            1 => match schedule.direction {
+                Some(direction) => self.there_and_back(&mut site, direction),
+                None => self.loops(&mut site, &[]),
+            },
             count => self.tasks(
                 count,
                 true,
@@ -96,6 +101,22 @@ impl Emitter<'_> {
                 },
             ),
         }
+    }
+
+    /// Runs the outermost loop in the other direction than last time.
+    fn there_and_back(&mut self, site: &mut Site, direction: BufferId) {
+        let direction = self.address(&Access { buffer: direction, offset: 0.into() });
+        let was_backwards = self.builder.load(direction.clone(), 1, None);
+        let is_backwards = self.builder.unary(UnaryOp::Not, was_backwards);
+        self.builder.store(direction, is_backwards, None);
+        let trips = site.trips(site.schedule.order[0]);
+        self.repeat(trips, Vec::new(), |this, trip, nothing| {
+            let [backwards, forwards] =
+                [Index::from(trips - 1) - trip.clone(), trip].map(|index| this.scalar(&index));
+            let counter = this.builder.select(is_backwards, backwards, forwards);
+            this.loops(site, &[emitted(counter, trips)]);
+            nothing
+        });
     }
 
     /// Opens the next loop. The first loops have `counters` already.
@@ -137,18 +158,62 @@ impl Emitter<'_> {
     fn tile(&mut self, site: &mut Site) {
         let mut points = site.points(site.schedule.lanes);
         if site.nest.reduction.is_some() {
-            self.reduce(site, &mut points);
+            let results = self.reduce(site, &points);
+            if site.schedule.rolls_epilogue(site.nest, site.size(site.schedule.row)) {
+                return self.rolled_epilogue(site, &results);
+            }
+            let pairs = points.iter_mut().zip(&results);
+            pairs.for_each(|(point, results)| point.define(site.nest, Term::Reduced, results));
         }
+        self.epilogue(site, points);
+    }
+
+    fn epilogue(&mut self, site: &Site, points: Vec<Point>) {
         self.loaded.clear();
-        for point in &mut points {
+        for mut point in points {
             // Storing each value as soon as it is known frees its register.
             let mut waiting: Vec<_> = site.nest.stores.iter().collect();
             for &id in &site.formulas.epilogue {
-                self.evaluate(site.nest, &[id], point);
-                for store in waiting.extract_if(.., |store| store.operands().iter().max() == Some(&id)) {
-                    self.store(&store.to, point.value(store.value), point);
+                self.evaluate(site.nest, &[id], &mut point);
+                for store in waiting.extract_if(.., |it| it.operands().iter().max() == Some(&id)) {
+                    self.store(&store.to, point.value(store.value), &point);
                 }
             }
         }
+    }
+
+    /// Puts the tile's results aside, and finishes them in a loop over its rows.
+    fn rolled_epilogue(&mut self, site: &mut Site, results: &[Vec<Value>]) {
+        let (rows, lanes) = (site.size(site.schedule.row), site.schedule.lanes);
+        let width = results.len() as i64 / rows * lanes;
+        let put_aside = |result: usize| {
+            let element = self.builder.vector(results[0][result]).element;
+            let buffer =
+                self.builder.allocate(Shape::new(element, [rows as usize, width as usize]));
+            for (start, values) in (0..).step_by(lanes as usize).zip(results) {
+                self.builder.store(Address::new(buffer, start as i64), values[result], None);
+            }
+            buffer
+        };
+        let buffers: Vec<_> = (0..results[0].len()).map(put_aside).collect();
+
+        let depth = site.loops.iter().position(|open| Some(open.axis) == site.schedule.row);
+        let depth = depth.expect("only a tile of several rows is rolled");
+        let whole = site.loops[depth].clone();
+        self.repeat(rows, Vec::new(), |this, row, nothing| {
+            site.loops[depth] =
+                Loop { start: whole.start.clone() + row.clone(), size: 1, ..whole.clone() };
+            let mut points = site.points(lanes);
+            for (column, point) in (0..).step_by(lanes as usize).zip(&mut points) {
+                let offset = this.affine(&(row.clone() * width + column as i64));
+                let load = |&buffer| {
+                    this.builder.load(Address::new(buffer, offset.clone()), point.lanes, None)
+                };
+                point.define(site.nest, Term::Reduced, &Vec::from_iter(buffers.iter().map(load)));
+            }
+            this.epilogue(site, points);
+            nothing
+        });
+        site.loops[depth] = whole;
     }
 }

@@ -73,7 +73,7 @@ impl Entry<'_> {
                 });
                 self.builder.pure(Op::Constant(position), Type::Buffer(shape, Access::In))
             }
-            Storage::Temporary => self
+            Storage::Temporary | Storage::Hint => self
                 .builder
                 .view(Address::new(self.scratch, self.arena.slots[&id].offset as i64), shape),
             Storage::Local => unreachable!("local buffers stay inside their kernel"),

@@ -32,8 +32,8 @@ impl Tile<'_> {
 }
 
 impl Emitter<'_> {
-    /// Gives each of `points` the results of the reduction.
-    pub(super) fn reduce(&mut self, site: &mut Site, points: &mut [Point]) {
+    /// The results of the reduction at each of `points`.
+    pub(super) fn reduce(&mut self, site: &mut Site, points: &[Point]) -> Vec<Vec<Value>> {
         let (nest, schedule) = (site.nest, site.schedule);
         let reduction = nest.reduction.as_ref().expect("the nest has a reduction");
         let is_across = schedule.reduced_lanes > 1;
@@ -63,13 +63,13 @@ impl Emitter<'_> {
             self.pairwise(partials.collect(), |this, a, b| this.combine(site, a, b))
         };
         let mut totals = (0..tile.points.len()).map(total).collect::<Vec<_>>().into_iter();
-        for point in points {
-            let own: Vec<_> =
-                totals.by_ref().take(if is_across { point.active } else { 1 }).collect();
-            let results =
-                if is_across { self.across_lanes(site, own, point.lanes) } else { own.concat() };
-            point.define(nest, Term::Reduced, &results);
+        if !is_across {
+            return totals.collect();
         }
+        let gather = |point: &Point| {
+            self.across_lanes(site, totals.by_ref().take(point.active).collect(), point.lanes)
+        };
+        points.iter().map(gather).collect()
     }
 
     /// Opens the loop over the next reduced axis.

@@ -101,8 +101,7 @@ impl Term {
         }
     }
 
-    /// Roughly how many vector instructions it takes, not counting memory accesses.
-    pub(crate) fn cost(&self) -> usize {
+    fn cost(&self) -> usize {
         match self {
             Self::Apply(Op::Unary(op), _) => op.cost(),
             Self::Apply(Op::Binary(op), _) => op.cost(),
@@ -219,6 +218,11 @@ impl Nest {
                 .index()
                 .is_none_or(|index| inner.iter().flatten().all(|&&axis| !index.mentions(axis))),
         })
+    }
+
+    /// Roughly how many vector instructions some terms take, not counting memory accesses.
+    pub(crate) fn cost(&self, terms: &[TermId]) -> usize {
+        terms.iter().map(|&id| self.term(id).cost()).sum()
     }
 
     /// How many points there are, not counting the reduction.

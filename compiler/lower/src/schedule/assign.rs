@@ -3,11 +3,13 @@
 use super::request::KernelRequest;
 use super::{Schedule, search};
 use crate::Options;
-use crate::memory::Buffers;
+use crate::memory::{Buffers, Storage};
 use crate::nest::Nest;
 use crate::pack::{ConstantPacker, is_packable};
-use crate::program::{Kernel, Phase, Program, all_kernels, distinct, kernels_mut};
-use firnc_base::{Context, Result, Target, ensure};
+use crate::program::{Kernel, Phase, Program, all_kernels, kernels_mut};
+use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
+use firnc_hlo::Inst;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A model that is quicker than this loses more by waking threads than it gains from them.
 const MODEL_CYCLES_FOR_THREADS: f64 = 400_000.0;
@@ -17,19 +19,30 @@ const PHASE_CYCLES_FOR_THREADS: f64 = 6_000.0;
 struct Scheduler<'a> {
     buffers: &'a mut Buffers,
     target: &'a Target,
-    rank: usize,
+    options: &'a Options,
     packer: ConstantPacker,
-    /// Whether the weights outgrow the core's own cache, and so have to be fetched on every run.
-    weights_are_far: bool,
+    /// The bytes of weights that are read inside each loop or branch, or in the whole model.
+    weight_bytes: FxHashMap<Vec<(Inst, usize)>, usize>,
+}
+
+fn weight_bytes(program: &Program) -> FxHashMap<Vec<(Inst, usize)>, usize> {
+    let (mut seen, mut bytes) = (FxHashSet::default(), FxHashMap::default());
+    for kernel in all_kernels(&program.steps) {
+        for buffer in kernel.phases.iter().flat_map(Phase::reads) {
+            let size = program.buffers.constant(buffer).map_or(0, |data| data.shape().bytes());
+            for path in (0..=kernel.path.len()).map(|depth| &kernel.path[..depth]) {
+                let is_new = seen.insert((path, buffer));
+                *bytes.entry(path.to_vec()).or_default() += if is_new { size } else { 0 };
+            }
+        }
+    }
+    bytes
 }
 
 pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) -> Result<()> {
-    let phases = all_kernels(&program.steps).into_iter().flat_map(|kernel| &kernel.phases);
-    let read = distinct(phases.flat_map(Phase::reads));
-    let weights = read.into_iter().filter_map(|buffer| program.buffers.constant(buffer));
-    let weights_are_far = weights.map(|data| data.shape().bytes()).sum::<usize>() > target.l2_bytes;
-    let (buffers, rank, packer) = (&mut program.buffers, options.rank, ConstantPacker::default());
-    let mut scheduler = Scheduler { buffers, target, rank, packer, weights_are_far };
+    let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::default());
+    let buffers = &mut program.buffers;
+    let mut scheduler = Scheduler { buffers, target, options, packer, weight_bytes };
 
     let mut kernels = Vec::new();
     for kernel in kernels_mut(&mut program.steps) {
@@ -63,14 +76,16 @@ impl Scheduler<'_> {
             request.check_nests(kernel.phases.iter().flat_map(Phase::nests))?;
         }
         let (mut requests, mut cycles) = (request.iter().flat_map(|it| &it.nests), Vec::new());
+        let all_weights = self.weight_bytes.get(&kernel.path).copied().unwrap_or(0);
         for phase in &mut kernel.phases {
+            let is_alone = matches!(phase, Phase::Nest(_));
             let (repeats, mut total) = (phase.repeats(), phase.comparisons() as f64);
             for (nest, repeats) in phase.nests_mut().into_iter().zip(repeats) {
-                let mut schedule = search::choose(nest, self.buffers, self.target, self.rank);
+                let mut schedule = search::choose(nest, self.buffers, self.target, self.options);
                 if let Some(request) = requests.next() {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
-                self.pack_weights(nest, &mut schedule);
+                self.place_weights(nest, &mut schedule, all_weights, is_alone);
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
             }
@@ -79,7 +94,15 @@ impl Scheduler<'_> {
         Ok(cycles)
     }
 
-    fn pack_weights(&mut self, nest: &mut Nest, schedule: &mut Schedule) {
+    /// Packs a nest's weights, and sees to it that they are near when they are needed. Between two
+    /// runs of the nest, `all_weights` bytes pass through the caches.
+    fn place_weights(
+        &mut self,
+        nest: &mut Nest,
+        schedule: &mut Schedule,
+        all_weights: usize,
+        is_alone: bool,
+    ) {
         let (Some(vector), body) = (schedule.loaded_along(nest), nest.body()) else { return };
         let weights = nest.loads().filter(|(id, access)| {
             body.contains(id)
@@ -88,8 +111,25 @@ impl Scheduler<'_> {
                 && is_packable(access, self.buffers)
         });
         for load in weights.map(|load| load.0).collect::<Vec<_>>() {
-            self.packer.pack(nest, load, vector, self.buffers);
-            schedule.prefetch = self.weights_are_far.then_some(load);
+            let is_stream = is_alone && nest.axes == [vector];
+            let is_wide = is_stream && !self.options.share_weights;
+            self.packer.pack(nest, load, vector, is_wide, self.buffers);
+            schedule.prefetch = (all_weights > self.target.l2_bytes * 3 / 2).then_some(load);
+
+            let others =
+                all_weights.saturating_sub(self.buffers[nest.load(load).buffer].shape.bytes());
+            let nearly_fit = |cache: usize| {
+                others < cache * 3 / 4 && (cache * 3 / 4..cache * 4).contains(&all_weights)
+            };
+            let has_tiles = schedule.tile(vector) < vector.extent;
+            if is_stream
+                && has_tiles
+                && (nearly_fit(self.target.l1_bytes) || nearly_fit(self.target.l2_bytes))
+            {
+                schedule.direction =
+                    Some(self.buffers.add(Shape::scalar(ElementType::Pred), Storage::Hint));
+                schedule.prefetch = None;
+            }
         }
     }
 }

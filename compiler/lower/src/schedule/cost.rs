@@ -8,7 +8,7 @@ use super::Schedule;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, Term, TermId, volume};
-use crate::pack::is_packable;
+use crate::pack::{is_packable, stream_panel};
 use firnc_base::{BinaryOp, Target};
 use firnc_hlo::Op;
 
@@ -154,8 +154,7 @@ impl<'a> Model<'a> {
             .map(|(access, role)| Operand::new(nest, access, role, buffers, lanes))
             .collect();
 
-        let cost =
-            |terms: &[TermId]| terms.iter().map(|&id| nest.term(id).cost()).sum::<usize>() as f64;
+        let cost = |terms: &[TermId]| nest.cost(terms) as f64;
         let combine_cost = cost(&nest.combiner());
         let is = |ids: &[TermId], op| matches!(nest.term(ids[0]), Term::Apply(Op::Binary(found), _) if *found == op);
         let is_fused = nest.reduction.as_ref().is_some_and(|reduction| {
@@ -185,6 +184,19 @@ impl<'a> Model<'a> {
         self.operands.iter().filter(|operand| matches!(operand.role, Role::Reduced(_)))
     }
 
+    /// The innermost axis, if it runs along constant weights for long enough to fill vectors.
+    pub(super) fn weight_axis(&self) -> Option<Var> {
+        let axis = *self.nest.axes.last()?;
+        let stores = self.operands.iter().filter(|operand| operand.role == Role::Stored);
+        let suits = |operand: &Operand| {
+            operand.is_packable || matches!(operand.stride(Some(axis)), None | Some(Some(1)))
+        };
+        let has_weights =
+            self.reduced().any(|it| it.is_packable && it.stride(Some(axis)).is_some());
+        (axis.extent >= 12 && has_weights && self.reduced().chain(stores).all(suits))
+            .then_some(axis)
+    }
+
     /// The nest's own order, and for each operand that is reused, the one that keeps it in place.
     pub(super) fn orders(&self) -> Vec<Vec<Var>> {
         let mut orders = vec![self.nest.axes.clone()];
@@ -199,13 +211,10 @@ impl<'a> Model<'a> {
     /// The time to issue the nest's instructions, or `None` if its tile overflows the registers.
     pub(super) fn issue_cycles(&self, schedule: &Schedule) -> Option<f64> {
         let sliding = schedule.sliding_load(self.nest, &self.body);
-        let is_single = schedule.rows * schedule.vectors * schedule.partials.min(2) == 1
-            && schedule.reduced_lanes == 1;
-        let is_scalar = schedule.vector.is_none() && schedule.row.is_none();
-        if !is_single
-            && !is_scalar
-            && self.registers(schedule, sliding) > self.target.registers as i64
-        {
+        let is_smallest = schedule.rows * schedule.vectors == 1
+            && (schedule.reduced_lanes == 1 || schedule.lanes == 1);
+
+        if !is_smallest && self.registers(schedule, sliding) > self.target.registers as i64 {
             return None;
         }
         let pieces = |axis: Option<Var>| {
@@ -302,6 +311,15 @@ impl<'a> Model<'a> {
                 1.0
             };
             let each = operand.slots(schedule.loaded_along(self.nest), lanes, None, 1);
+            let is_stream = operand.is_packable
+                && operand.stride(schedule.vector).is_some()
+                && self.nest.axes.len() == 1
+                && !is_across;
+            let straddles = |axis: Var| {
+                schedule.tile(axis) < axis.extent
+                    && stream_panel(axis, operand.element_bytes) % schedule.tile(axis) != 0
+            };
+            let penalty = if is_stream && straddles(self.nest.axes[0]) { 1.5 } else { penalty };
             penalty * down * operand.count(schedule.vector, across) * each
         };
         let accumulators = (rows * across) as f64;

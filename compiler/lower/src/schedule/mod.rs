@@ -12,7 +12,11 @@ pub use text::Schedules;
 pub(crate) use text::describe;
 
 use crate::index::Var;
+use crate::memory::BufferId;
 use crate::nest::{Nest, TermId};
+
+/// An epilogue of more instructions than this needs the registers that the accumulators are in.
+const LONG_EPILOGUE: usize = 10;
 
 /// The register tile is `rows` steps of one axis by `vectors` vectors along another.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +38,9 @@ pub(crate) struct Schedule {
     pub order: Vec<Var>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
+    /// A bit that says which way the outermost loop ran last time. Going back and forth starts each
+    /// run on the weights that are still in the cache. Results do not depend on it.
+    pub direction: Option<BufferId>,
     /// The estimated time for one run of the nest.
     pub cycles: f64,
 }
@@ -46,6 +53,11 @@ impl Schedule {
             axis if axis == self.row => self.rows,
             _ => 1,
         }
+    }
+
+    /// Whether a tile of `rows` is finished in a loop over them, instead of straight code.
+    pub(crate) fn rolls_epilogue(&self, nest: &Nest, rows: i64) -> bool {
+        rows > 1 && rows * self.vectors > 4 && nest.cost(&nest.epilogue()) > LONG_EPILOGUE
     }
 
     /// The axis along which the reduction's operands are loaded as vectors.

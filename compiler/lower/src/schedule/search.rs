@@ -2,6 +2,7 @@
 
 use super::Schedule;
 use super::cost::Model;
+use crate::Options;
 use crate::index::{Var, div_ceil};
 use crate::memory::Buffers;
 use crate::nest::{Nest, volume};
@@ -16,8 +17,14 @@ const MAX_UNROLLED_EXTENT: i64 = 7;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 
-/// The schedule that the model puts at `rank`, or the last if there are fewer. Zero is the fastest.
-pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target, rank: usize) -> Schedule {
+/// The schedule that the model puts at the options' rank, or the last if there are fewer. Zero is the fastest.
+pub(super) fn choose(
+    nest: &Nest,
+    buffers: &Buffers,
+    target: &Target,
+    options: &Options,
+) -> Schedule {
+    let rank = options.rank;
     let model = Model::new(nest, buffers, target);
     let (orders, mut best) = (model.orders(), Vec::<Schedule>::new());
     for mut schedule in vectorisations(&model).iter().flat_map(|base| tiles(&model, base)) {
@@ -33,7 +40,7 @@ pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target, rank: usiz
             best.truncate(rank + 1);
         }
     }
-    best.pop().expect("a single scalar always fits")
+    best.pop().expect("the smallest tile is always allowed")
 }
 
 fn whole_vector(extent: i64, most: i64) -> i64 {
@@ -53,10 +60,19 @@ fn vectorisations(model: &Model) -> Vec<Schedule> {
         unrolled: 0,
         order: Vec::new(),
         prefetch: None,
+        direction: None,
         cycles: 0.0,
     };
     let across =
         model.nest.reduced_axes().last().map_or(1, |axis| whole_vector(axis.extent, model.lanes));
+    // Weights must be packed the same way for every CPU and batch size.
+    if let Some(axis) = model.weight_axis() {
+        return vec![Schedule {
+            vector: Some(axis),
+            lanes: whole_vector(axis.extent, model.lanes),
+            ..scalar
+        }];
+    }
     let mut bases = Vec::new();
     for axis in free_axes(model.nest) {
         let (vector, lanes) = (Some(axis), whole_vector(axis.extent, model.lanes));

@@ -27,7 +27,8 @@ pub struct Executed<'a> {
     pub computation: &'a Computation,
     pub inst: Inst,
     pub operands: &'a [Literal],
-    pub results: &'a [Literal],
+    /// The run goes on with whatever the observer leaves here, which must have the same shapes.
+    pub results: &'a mut [Literal],
 }
 
 type Observer<'a> = &'a mut dyn FnMut(Executed) -> Result<()>;
@@ -94,12 +95,12 @@ impl<'a> Interpreter<'a> {
         for inst in computation.insts() {
             let instruction = &computation[inst];
             let operands = read(&values, &instruction.operands);
-            let results = match instruction.op {
+            let mut results = match instruction.op {
                 Op::Parameter { index, .. } => vec![arguments[index].clone()],
                 ref op => self.execute(op, &operands, &instruction.shapes)?,
             };
             if let Some(observer) = &mut self.observer {
-                observer(Executed { computation, inst, operands: &operands, results: &results })?;
+                observer(Executed { computation, inst, operands: &operands, results: &mut results })?;
             }
             values.push(results);
             for operand in instruction.operands.iter().map(|operand| operand.inst.index()) {

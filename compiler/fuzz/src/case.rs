@@ -1,0 +1,75 @@
+//! A program with all that is needed to run it again. As text it is HLO under one comment.
+
+use crate::generate;
+use crate::random::Random;
+use firnc_base::{Literal, Result, Shape, error};
+use firnc_hlo::Module;
+use rustc_hash::FxBuildHasher;
+use std::fmt;
+use std::hash::BuildHasher;
+
+/// The first three are real code for those CPUs. For the others, the kernels are shaped for the
+/// target but compiled for the host.
+pub(crate) const TARGETS: [&str; 5] = ["native", "x86-64-v3", "x86-64", "aarch64-linux-gnu", "thumbv7em-none-eabihf"];
+
+#[derive(Clone)]
+pub(crate) struct Case {
+    pub module: Module,
+    /// Decides the arguments.
+    pub seed: u64,
+    pub target: String,
+    /// The passes that are switched off.
+    pub without: Vec<String>,
+}
+
+pub(crate) fn optional_passes() -> Vec<String> {
+    let all = firnc_optimize::pipeline().passes.into_iter().chain(firnc_lower::pipeline().passes);
+    let mut names: Vec<_> = all.filter(|pass| !pass.required).map(|pass| pass.name).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+impl Case {
+    pub(crate) fn generate(seed: u64) -> Result<Self> {
+        let mut random = Random::new(seed);
+        let target = TARGETS[random.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4])].into();
+        let odds = random.pick(&[0.0, 0.0, 0.2, 0.7]);
+        let without = optional_passes().into_iter().filter(|_| random.chance(odds)).collect();
+        let module = Module { name: "fuzz".into(), entry: generate::program(random)? };
+        Ok(Self { module, seed, target, without })
+    }
+
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        let comment = text.lines().next().unwrap_or_default();
+        let field = |name: &str| {
+            let value = comment.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+            value.ok_or_else(|| error!("the first line does not give `{name}`"))
+        };
+        Ok(Self {
+            module: firnc_hlo::parse(text)?,
+            seed: field("seed")?.parse().map_err(|_| error!("the seed is not a number"))?,
+            target: field("target")?.into(),
+            without: field("without")?.split_terminator(',').map(String::from).collect(),
+        })
+    }
+
+    /// An argument does not depend on those of other shapes, so that shrinking changes few.
+    pub(crate) fn arguments(&self) -> Vec<Literal> {
+        let shapes = self.module.entry.parameter_shapes();
+        let has_specials = self.seed.is_multiple_of(4);
+        let argument = |(position, shape): (usize, &Shape)| {
+            let twins = shapes[..position].iter().filter(|&other| other == shape).count();
+            let seed = FxBuildHasher.hash_one((self.seed, shape, twins));
+            Random::new(seed).literal(shape, 1.0, has_specials)
+        };
+        shapes.iter().enumerate().map(argument).collect()
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { module, seed, target, without } = self;
+        write!(f, "// seed={seed} target={target} without={}\n{module}", without.join(","))
+    }
+}

@@ -10,7 +10,8 @@ use std::hash::BuildHasher;
 
 /// The first three are real code for those CPUs. For the others, the kernels are shaped for the
 /// target but compiled for the host.
-pub(crate) const TARGETS: [&str; 5] = ["native", "x86-64-v3", "x86-64", "aarch64-linux-gnu", "thumbv7em-none-eabihf"];
+pub(crate) const TARGETS: [&str; 5] =
+    ["native", "x86-64-v3", "x86-64", "aarch64-linux-gnu", "thumbv7em-none-eabihf"];
 
 #[derive(Clone)]
 pub(crate) struct Case {
@@ -43,7 +44,8 @@ impl Case {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let comment = text.lines().next().unwrap_or_default();
         let field = |name: &str| {
-            let value = comment.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+            let value =
+                comment.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
             value.ok_or_else(|| error!("the first line does not give `{name}`"))
         };
         Ok(Self {

@@ -3,7 +3,7 @@
 
 use crate::case::Case;
 use crate::oracle::Oracle;
-use firnc_base::{Literal, Observer, Result, Target};
+use firnc_base::{Literal, Observer, Result, Shape, Target};
 use firnc_hlo::{Module, interpret};
 use firnc_llvm::{Executable, Machine};
 use std::fmt::{self, Display};
@@ -47,7 +47,9 @@ impl Display for Outcome {
 
 pub(crate) fn check(case: &Case) -> Outcome {
     let arguments = case.arguments();
-    let Ok(mut oracle) = Oracle::new(&case.module.entry, &arguments) else { return Outcome::TooSlow };
+    let Ok(mut oracle) = Oracle::new(&case.module.entry, &arguments) else {
+        return Outcome::TooSlow;
+    };
     compare(case, &arguments, &mut oracle).map_or_else(Outcome::Failed, |()| Outcome::Passed)
 }
 
@@ -65,19 +67,34 @@ fn compare(case: &Case, arguments: &[Literal], oracle: &mut Oracle) -> Result<()
     let lowered = stage("lower", firnc_lower::lower(&fused, &target, &Default::default()))?;
     let executable = stage("the back end", Executable::new(&machine, lowered.module))?;
 
-    let results = stage("the run", executable.run(arguments, 1))?;
+    // The optimiser turns complex arguments and results into pairs of reals, with the same bytes.
+    let (arguments, shapes) = (
+        &reinterpret(arguments, &fused.entry.parameter_shapes()),
+        case.module.entry.result_shapes(),
+    );
+    let run = |threads| {
+        stage("the run", executable.run(arguments, threads)).map(|r| reinterpret(&r, &shapes))
+    };
+    let results = run(1)?;
     if let Some(fault) = oracle.judge(&results) {
         for (name, module) in [("optimize", &optimized), ("fusion", &fused)] {
-            if let Some(fault) = oracle.judge(&stage(name, interpret(&module.entry, arguments))?) {
+            let results = stage(name, interpret(&module.entry, arguments))?;
+            if let Some(fault) = oracle.judge(&reinterpret(&results, &shapes)) {
                 return Err(Failure::new(format_args!("a wrong result after {name}"), fault));
             }
         }
         return Err(Failure::new("a wrong result from the code", fault));
     }
-    match stage("the run", executable.run(arguments, 3))? == results {
+    match run(3)? == results {
         true => Ok(()),
-        false => Err(Failure::new("a wrong result on three threads", "the bits are not those of one")),
+        false => {
+            Err(Failure::new("a wrong result on three threads", "the bits are not those of one"))
+        }
     }
+}
+
+fn reinterpret(literals: &[Literal], shapes: &[Shape]) -> Vec<Literal> {
+    literals.iter().zip(shapes).map(|(literal, shape)| literal.reinterpret(shape.clone())).collect()
 }
 
 fn check_text(module: &Module) -> Result<(), Failure> {

@@ -45,8 +45,10 @@ enum Command {
 fn main() -> ExitCode {
     let failures = match Command::parse() {
         Command::Run { first, count, seconds, failures, out_dir } => {
-            let (start, limit) = (Instant::now(), seconds.map_or(Duration::MAX, Duration::from_secs));
-            let seeds = (first..first.saturating_add(count)).take_while(|_| start.elapsed() < limit);
+            let (start, limit) =
+                (Instant::now(), seconds.map_or(Duration::MAX, Duration::from_secs));
+            let seeds =
+                (first..first.saturating_add(count)).take_while(|_| start.elapsed() < limit);
             run(seeds, failures, &out_dir)
         }
         Command::Replay { files } => files.iter().map(|file| replay(file)).sum(),
@@ -68,7 +70,8 @@ fn run(seeds: impl Iterator<Item = u64>, most_failures: usize, out_dir: &Path) -
             Outcome::Failed(failure) => {
                 let (case, failure) = shrink::shrink(case, failure)?;
                 let file = out_dir.join(format!("{seed}.hlo"));
-                let saved = fs::create_dir_all(out_dir).and_then(|()| fs::write(&file, case.to_string()));
+                let saved =
+                    fs::create_dir_all(out_dir).and_then(|()| fs::write(&file, case.to_string()));
                 saved.at(|| file.display())?;
                 println!("{}: {failure}", file.display());
                 failed += 1;

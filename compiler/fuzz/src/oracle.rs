@@ -63,13 +63,20 @@ impl<'a> Oracle<'a> {
         self.runs += 1;
         let random = &mut Random::new(self.runs as u64);
         let observer = &mut |executed: Executed| {
-            disturb(&executed.computation[executed.inst].op, executed.operands, executed.results, random);
+            disturb(
+                &executed.computation[executed.inst].op,
+                executed.operands,
+                executed.results,
+                random,
+            );
             Ok(())
         };
         let mut interpreter = Interpreter::new().with_budget(STEPS).with_observer(observer);
         // A run that is too slow shows no spread, which errs on the side of a report.
         let results = interpreter.run(self.program, self.arguments).unwrap_or_default();
-        for ((result, expected), spreads) in results.iter().zip(&self.expected).zip(&mut self.spreads) {
+        for ((result, expected), spreads) in
+            results.iter().zip(&self.expected).zip(&mut self.spreads)
+        {
             for ((moved, still), spread) in result.numbers().zip(expected.numbers()).zip(spreads) {
                 let moved = distance(moved, still);
                 // So large a move comes from a step or a pole, beyond which anything can be.
@@ -123,11 +130,14 @@ fn is_finite(literal: &Literal) -> bool {
 
 fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {
     use {BinaryOp::*, UnaryOp::*};
-    let terms = |literal: &Literal| (literal.shape().count() / result.shape().count().max(1)).max(1) as f64;
+    let terms =
+        |literal: &Literal| (literal.shape().count() / result.shape().count().max(1)).max(1) as f64;
     Some(match op {
         Op::Unary(Real | Imag | Negate) | Op::Binary(Complex) => return None,
         Op::Unary(Abs | Sign) if operands[0].shape().element.is_float() => Slack::Exact,
-        Op::Unary(Floor | Ceil | RoundNearestEven) | Op::Binary(Maximum | Minimum | Remainder) => Slack::Exact,
+        Op::Unary(Floor | Ceil | RoundNearestEven) | Op::Binary(Maximum | Minimum | Remainder) => {
+            Slack::Exact
+        }
         Op::Convert(_) => Slack::Exact,
         Op::Binary(Add | Subtract) => Slack::Sum,
         Op::Unary(_) | Op::Binary(_) => Slack::Relative,
@@ -135,18 +145,22 @@ fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {
         Op::Convolution(_) if !operands.iter().all(is_finite) => Slack::Any,
         Op::Dot(_) | Op::Convolution(_) => {
             let depth = match op {
-                Op::Dot(dims) => dims.lhs_contracting.iter().map(|&d| operands[0].shape().dims[d]).product(),
+                Op::Dot(dims) => {
+                    dims.lhs_contracting.iter().map(|&d| operands[0].shape().dims[d]).product()
+                }
                 _ => 4 * operands[1].shape().dims.iter().rev().skip(1).product::<usize>(),
             };
             Slack::Terms(largest(&operands[0]) * largest(&operands[1]) * (depth as f64).sqrt())
         }
-        Op::Reduce { reducer, .. } | Op::ReduceWindow { reducer, .. } | Op::Scatter { combiner: reducer, .. } => {
-            match (reducer.as_binary(), op) {
-                (Some(Maximum | Minimum) | None, _) => Slack::Exact,
-                (_, Op::Scatter { .. }) => Slack::Terms(largest(&operands[0]).max(largest(&operands[2]))),
-                _ => Slack::Terms(largest(&operands[0]) * terms(&operands[0]).sqrt()),
+        Op::Reduce { reducer, .. }
+        | Op::ReduceWindow { reducer, .. }
+        | Op::Scatter { combiner: reducer, .. } => match (reducer.as_binary(), op) {
+            (Some(Maximum | Minimum) | None, _) => Slack::Exact,
+            (_, Op::Scatter { .. }) => {
+                Slack::Terms(largest(&operands[0]).max(largest(&operands[2])))
             }
-        }
+            _ => Slack::Terms(largest(&operands[0]) * terms(&operands[0]).sqrt()),
+        },
         _ => return None,
     })
 }
@@ -160,7 +174,8 @@ fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], random: &mut 
     for result in results.iter_mut().filter(|result| result.shape().element.epsilon() > 0.0) {
         let Some(slack) = slack(op, operands, result) else { continue };
         let element = result.shape().element;
-        let least = if element.real() == F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
+        let least =
+            if element.real() == F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
         let is_complex = operands.iter().any(|operand| operand.shape().element.is_complex());
         let disturbed = result.numbers().enumerate().map(|(i, number)| {
             let magnitude = match slack {

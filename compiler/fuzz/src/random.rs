@@ -7,8 +7,20 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use std::ops::RangeInclusive;
 
-const SPECIAL_FLOATS: [f64; 12] =
-    [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 1e-6, 300.0, -7e4];
+const SPECIAL_FLOATS: [f64; 12] = [
+    f64::NAN,
+    f64::INFINITY,
+    f64::NEG_INFINITY,
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -2.5,
+    1e-6,
+    300.0,
+    -7e4,
+];
 
 pub(crate) struct Random(SmallRng);
 
@@ -75,7 +87,16 @@ impl Random {
         if element.is_float() || element.is_complex() {
             return self.pick(&SPECIAL_FLOATS).into();
         }
-        let (lowest, highest, any) = (Number::lowest(element), Number::highest(element), self.bits());
-        self.pick(&[lowest, highest, any.into(), any.into(), element.bits().into(), 0.into(), (-1).into()])
+        let (lowest, highest, any) =
+            (Number::lowest(element), Number::highest(element), self.bits());
+        self.pick(&[
+            lowest,
+            highest,
+            any.into(),
+            any.into(),
+            element.bits().into(),
+            0.into(),
+            (-1).into(),
+        ])
     }
 }

@@ -38,7 +38,9 @@ impl Shrinker {
     fn shrink_program(&mut self) -> Result<bool> {
         let (mut next, mut has_shrunk) = (0, false);
         while self.tries < MOST_TRIES {
-            let Some(change) = changes(&self.case.module.entry, true).into_iter().nth(next) else { break };
+            let Some(change) = changes(&self.case.module.entry, true).into_iter().nth(next) else {
+                break;
+            };
             let entry = without_unused_parameters(&apply(&self.case.module.entry, &change)?)?;
             let is_smaller = weight(&entry) < weight(&self.case.module.entry);
             let module = Module { name: self.case.module.name.clone(), entry };
@@ -94,12 +96,19 @@ fn changes(computation: &Computation, is_entry: bool) -> Vec<Change> {
     if is_entry {
         let results = computation.results();
         all.extend(results.iter().map(|&result| Change::Results(vec![result])));
-        all.extend((0..results.len()).map(|i| Change::Results([&results[..i], &results[i + 1..]].concat())));
+        all.extend(
+            (0..results.len())
+                .map(|i| Change::Results([&results[..i], &results[i + 1..]].concat())),
+        );
         all.extend(values.iter().rev().map(|&value| Change::Parameter(value)));
         all.extend(values.iter().rev().map(|&value| Change::Results(vec![value])));
     }
     for &value in values.iter().rev() {
-        let earlier = computation.operands(value).iter().copied().chain(computation.parameters().filter(|_| !is_entry));
+        let earlier = computation
+            .operands(value)
+            .iter()
+            .copied()
+            .chain(computation.parameters().filter(|_| !is_entry));
         let twins = earlier.filter(|&other| computation.shape(other) == computation.shape(value));
         all.extend(twins.take(2).map(|twin| Change::Forward(value, twin)));
         all.push(Change::Ones(value));
@@ -107,7 +116,11 @@ fn changes(computation: &Computation, is_entry: bool) -> Vec<Change> {
     for inst in insts {
         if let op @ (Op::While { .. } | Op::Conditional { .. }) = &computation[inst].op {
             for (index, region) in op.regions().into_iter().enumerate() {
-                all.extend(changes(region, false).into_iter().map(|c| Change::Inside(inst, index, c.into())));
+                all.extend(
+                    changes(region, false)
+                        .into_iter()
+                        .map(|c| Change::Inside(inst, index, c.into())),
+                );
             }
         }
     }
@@ -138,7 +151,9 @@ fn apply(old: &Computation, change: &Change) -> Result<Computation> {
     let results = if let Change::Results(results) = change { results } else { old.results() };
     rebuild(old, results, |builder, inst, find| {
         let mut op = old[inst].op.clone();
-        if let &Change::Inside(owner, index, ref inner) = change && owner == inst {
+        if let &Change::Inside(owner, index, ref inner) = change
+            && owner == inst
+        {
             let region = op.regions_mut().swap_remove(index);
             *region = apply(region, inner)?.into();
         }
@@ -146,7 +161,9 @@ fn apply(old: &Computation, change: &Change) -> Result<Computation> {
         for (value, new) in old.values(inst).zip(&mut values) {
             let shape = old.shape(value);
             match *change {
-                Change::Parameter(changed) if changed == value => *new = builder.parameter(shape.clone()),
+                Change::Parameter(changed) if changed == value => {
+                    *new = builder.parameter(shape.clone())
+                }
                 Change::Forward(changed, twin) if changed == value => *new = find(&[twin])[0],
                 Change::Ones(changed) if changed == value => {
                     let one = builder.constant(Literal::from_number(shape.element, 1));

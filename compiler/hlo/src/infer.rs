@@ -222,7 +222,7 @@ fn unary(op: UnaryOp, element: ElementType) -> Result<ElementType> {
         PopulationCount | CountLeadingZeros => element.is_integer(),
         Floor | Ceil | RoundNearestEven | Erf => element.is_float(),
         Sqrt | Rsqrt | Exp | Expm1 | Log | Log1p | Logistic | Tanh | Sin | Cos | Tan => is_inexact,
-        Real | Imag => is_inexact,
+        Real | Imag => element.is_complex(),
     };
     accept(element, is_accepted)?;
     Ok(if matches!(op, Abs | Real | Imag) { element.real() } else { element })

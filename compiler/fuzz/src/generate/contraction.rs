@@ -35,16 +35,21 @@ impl<'t> Generator<'t> {
         let contracted = self.random.pick(&[0, 1, 1, 1, 1, 2]).min(x.rank());
         let shared = (contracted + self.random.pick(&[0, 0, 1, 2])).min(x.rank());
         let mut sizes: Vec<_> = order[..shared].iter().map(|&dim| x.dim(dim)).collect();
-        for _ in 0..self.random.pick(&[0, 1, 1, 1, 2]).min(5usize.saturating_sub(x.rank() - contracted)) {
+        for _ in
+            0..self.random.pick(&[0, 1, 1, 1, 2]).min(5usize.saturating_sub(x.rank() - contracted))
+        {
             let weights = sizes.iter().product::<usize>();
             let free: usize = sizes[shared..].iter().product();
-            sizes.push(self.outputs(x.count() * free * if contracted == 0 { 100 } else { 1 }, weights));
+            sizes.push(
+                self.outputs(x.count() * free * if contracted == 0 { 100 } else { 1 }, weights),
+            );
         }
         let places = self.random.permutation(sizes.len());
         let mut shape = x.shape().with_dims(&sizes[..]);
         places.iter().zip(&sizes).for_each(|(&place, &size)| shape.dims[place] = size);
         let other = self.weights(&shape, sizes[..contracted].iter().product());
-        let [ours, theirs] = [order, places].map(|d| (d[contracted..shared].to_vec(), d[..contracted].to_vec()));
+        let [ours, theirs] =
+            [order, places].map(|d| (d[contracted..shared].to_vec(), d[..contracted].to_vec()));
         let dims = |(lhs_batch, lhs_contracting), (rhs_batch, rhs_contracting)| DotDims {
             lhs_batch,
             rhs_batch,
@@ -78,7 +83,8 @@ impl<'t> Generator<'t> {
     /// Any window that is not much larger than `size` elements.
     pub(super) fn window_dim(&mut self, size: usize) -> WindowDim {
         let random = &mut self.random;
-        let [low, high] = [(); 2].map(|()| random.pick(&[0, 0, 0, 1, 1, 2, -1]).max(-(size as i64) / 2));
+        let [low, high] =
+            [(); 2].map(|()| random.pick(&[0, 0, 0, 1, 1, 2, -1]).max(-(size as i64) / 2));
         let [base_dilation, dilation] = [(); 2].map(|()| random.pick(&[1, 1, 1, 1, 1, 2, 3]));
         let (size, stride) = (random.range(1..=size.clamp(1, 4)), random.pick(&[1, 1, 1, 2, 3]));
         WindowDim { size, stride, low, high, base_dilation, dilation }
@@ -87,14 +93,26 @@ impl<'t> Generator<'t> {
     /// A window as networks have them, with `SAME` or `VALID` padding.
     pub(super) fn image_window(&mut self, x: Tensor) -> Vec<WindowDim> {
         let square = self.random.pick(&[1, 1, 2, 3, 3, 3, 3, 3, 5]);
-        let sizes = if self.random.chance(0.85) { [square; 2] } else { self.random.pick(&[[1, 7], [3, 1], [5, 3]]) };
-        let (stride, dilation, base_dilation) =
-            self.random.pick(&[[(1, 1, 1); 9].as_slice(), &[(2, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2)]].concat());
+        let sizes = if self.random.chance(0.85) {
+            [square; 2]
+        } else {
+            self.random.pick(&[[1, 7], [3, 1], [5, 3]])
+        };
+        let (stride, dilation, base_dilation) = self.random.pick(
+            &[[(1, 1, 1); 9].as_slice(), &[(2, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2)]].concat(),
+        );
         let is_same = self.random.chance(0.7);
         let dim = |(size, input): (usize, usize)| {
             let reach = (size - 1) * dilation;
             let padding = if is_same || reach >= input { reach as i64 } else { 0 };
-            WindowDim { size, stride, low: padding / 2, high: padding - padding / 2, base_dilation, dilation }
+            WindowDim {
+                size,
+                stride,
+                low: padding / 2,
+                high: padding - padding / 2,
+                base_dilation,
+                dilation,
+            }
         };
         sizes.into_iter().zip([x.dim(1), x.dim(2)]).map(dim).collect()
     }

@@ -15,7 +15,8 @@ impl<'t> Generator<'t> {
         self.depth += 1;
         let count = self.random.range(0..=4);
         let last = self.steps(count);
-        let mut results = vec![self.fit_dims(last, &outputs[0].dims()).convert(outputs[0].element())];
+        let mut results =
+            vec![self.fit_dims(last, &outputs[0].dims()).convert(outputs[0].element())];
         // The others are often inputs, so that state is kept, swapped and shared.
         results.extend(outputs[1..].iter().map(|output| self.operand(&output.shape())));
         self.depth -= 1;
@@ -27,7 +28,11 @@ impl<'t> Generator<'t> {
     fn companions(&mut self, x: Tensor<'t>) -> Vec<Tensor<'t>> {
         let mut all = vec![x];
         for _ in 0..self.random.range(0..=2) {
-            all.push(if self.random.chance(0.6) { self.operand(&x.shape()) } else { self.random.pick(&self.values) });
+            all.push(if self.random.chance(0.6) {
+                self.operand(&x.shape())
+            } else {
+                self.random.pick(&self.values)
+            });
         }
         all
     }
@@ -58,7 +63,8 @@ impl<'t> Generator<'t> {
     fn scan(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let (length, is_backwards) = (x.dim(0), self.random.chance(0.3));
         let row = x.slice_in(0, 0..1).shape();
-        let initial = [if self.random.chance(0.7) { x.zeros_like() } else { x }, self.operand(&row)];
+        let initial =
+            [if self.random.chance(0.7) { x.zeros_like() } else { x }, self.operand(&row)];
         let results = self.tracer.for_loop(length, &initial, |counter, state| {
             let position = if is_backwards { length as i64 - 1 - counter } else { counter };
             let input = x.dynamic_slice_in(0, position, 1);
@@ -74,9 +80,11 @@ impl<'t> Generator<'t> {
             return x;
         }
         let (count, element) = self.random.pick(&[(2, Pred), (2, Pred), (1, S32), (3, S32)]);
-        let (tracer, selector, inputs) = (self.tracer, self.operand(&Shape::scalar(element)), self.companions(x));
+        let (tracer, selector, inputs) =
+            (self.tracer, self.operand(&Shape::scalar(element)), self.companions(x));
         let results = tracer.attempt_all(inputs.len(), || {
-            let branches = (0..count).map(|_| tracer.trace(&[], |_| Ok(self.region(&inputs, &inputs))));
+            let branches =
+                (0..count).map(|_| tracer.trace(&[], |_| Ok(self.region(&inputs, &inputs))));
             let selector = if element == S32 { selector % 4 } else { selector };
             tracer.case(selector, &branches.collect::<Result<Vec<_>, _>>()?)
         });

@@ -39,19 +39,28 @@ impl<'t> Generator<'t> {
             _ => self.comparison(x),
         };
         let other = self.operand(&x.shape());
-        if self.random.chance(0.5) { condition.select(x, other) } else { condition.select(other, x) }
+        if self.random.chance(0.5) {
+            condition.select(x, other)
+        } else {
+            condition.select(other, x)
+        }
     }
 
     pub(super) fn convert(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let to = self.element();
-        let has_bits = |element: ElementType| element != Pred && element.bytes() <= x.element().bytes();
+        let has_bits =
+            |element: ElementType| element != Pred && element.bytes() <= x.element().bytes();
         if has_bits(to) && self.random.chance(0.15) { x.bitcast(to) } else { x.convert(to) }
     }
 
     /// A bias, a scale or both along the last dimension, as batch normalisation leaves.
     pub(super) fn affine(&mut self, mut x: Tensor<'t>) -> Tensor<'t> {
         use BinaryOp::*;
-        let ops: &[_] = if x.element() == Pred { &[Xor] } else { &[Add, Add, Multiply, Multiply, Subtract, Divide] };
+        let ops: &[_] = if x.element() == Pred {
+            &[Xor]
+        } else {
+            &[Add, Add, Multiply, Multiply, Subtract, Divide]
+        };
         for _ in 0..self.random.range(1..=3) {
             let dims = Vec::from_iter(x.dims().pop().filter(|_| self.random.chance(0.8)));
             x = x.binary(self.random.pick(ops), self.constant(&x.shape().with_dims(dims), 1.0));

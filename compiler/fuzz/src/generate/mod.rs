@@ -53,7 +53,15 @@ pub(crate) fn program(mut random: Random) -> Result<Computation> {
         Rows | Images => random.pick(&[5_000, 20_000, 100_000]),
     };
     let (tracer, has_specials) = (&Tracer::new(), theme == Mixed && random.chance(0.3));
-    let mut generator = Generator { tracer, random, theme, values: Vec::new(), depth: 0, has_specials, most_elements };
+    let mut generator = Generator {
+        tracer,
+        random,
+        theme,
+        values: Vec::new(),
+        depth: 0,
+        has_specials,
+        most_elements,
+    };
     let results = generator.body();
     tracer.finish(&results)
 }
@@ -72,7 +80,9 @@ impl<'t> Generator<'t> {
 
     fn first_shape(&mut self) -> Shape {
         let dims = match self.theme {
-            Theme::Mixed | Theme::Movement => (0..self.random.range(0..=4)).map(|_| self.size()).collect(),
+            Theme::Mixed | Theme::Movement => {
+                (0..self.random.range(0..=4)).map(|_| self.size()).collect()
+            }
             Theme::Rows => (0..self.random.range(2..=3)).map(|_| self.wide_size()).collect(),
             Theme::Images => {
                 let [height, width] = [(); 2].map(|()| self.random.range(1..=34));
@@ -130,12 +140,17 @@ impl<'t> Generator<'t> {
             (Self::branch, [2, 1, 0, 0]),
         ];
         let theme = self.theme as usize;
-        let urn: Vec<_> = steps.iter().flat_map(|&(step, weights)| vec![step; weights[theme]]).collect();
+        let urn: Vec<_> =
+            steps.iter().flat_map(|&(step, weights)| vec![step; weights[theme]]).collect();
         self.random.pick(&urn)
     }
 
     fn element(&mut self) -> ElementType {
-        if self.is_network() || self.random.chance(0.4) { F32 } else { self.random.pick(ElementType::ALL) }
+        if self.is_network() || self.random.chance(0.4) {
+            F32
+        } else {
+            self.random.pick(ElementType::ALL)
+        }
     }
 
     fn size(&mut self) -> usize {
@@ -174,7 +189,9 @@ impl<'t> Generator<'t> {
             return x.reshape(dims);
         } else if x.count() == 0 {
             return x.flatten().pad_in(0, 1, 0, count as i64).reshape(dims);
-        } else if x.rank() == dims.len() && x.dims().iter().zip(dims).all(|(has, wants)| has >= wants) {
+        } else if x.rank() == dims.len()
+            && x.dims().iter().zip(dims).all(|(has, wants)| has >= wants)
+        {
             for (dim, &size) in dims.iter().enumerate() {
                 let start = self.random.range(0..=x.dim(dim) - size);
                 x = x.slice_in(dim, start..start + size);
@@ -191,7 +208,8 @@ impl<'t> Generator<'t> {
 
     /// Any value of a shape.
     fn operand(&mut self, shape: &Shape) -> Tensor<'t> {
-        let twins: Vec<_> = self.values.iter().copied().filter(|x| x.dims() == shape.dims).collect();
+        let twins: Vec<_> =
+            self.values.iter().copied().filter(|x| x.dims() == shape.dims).collect();
         match self.random.range(0..=11) {
             ..=5 if !twins.is_empty() => self.random.pick(&twins).convert(shape.element),
             0..=1 => {
@@ -201,12 +219,17 @@ impl<'t> Generator<'t> {
             2 | 6 => self.constant(shape, 1.0),
             3 | 7 | 8 => {
                 let mapping = self.random.subset(shape.rank());
-                let part = shape.with_dims(Vec::from_iter(mapping.iter().map(|&dim| shape.dims[dim])));
+                let part =
+                    shape.with_dims(Vec::from_iter(mapping.iter().map(|&dim| shape.dims[dim])));
                 self.operand(&part).broadcast_in_dim(&shape.dims, &mapping)
             }
-            4 | 9 if self.has_specials => self.tracer.full(shape, self.random.special(shape.element)),
+            4 | 9 if self.has_specials => {
+                self.tracer.full(shape, self.random.special(shape.element))
+            }
             4 | 9 => self.tracer.full(shape, self.random.pick(&[0.0, 1.0, -1.0, 2.0, 0.5, 3.0])),
-            5 if shape.rank() > 0 => self.tracer.iota(shape, self.random.range(0..=shape.rank() - 1)),
+            5 if shape.rank() > 0 => {
+                self.tracer.iota(shape, self.random.range(0..=shape.rank() - 1))
+            }
             _ => self.tracer.parameter(shape.clone()),
         }
     }

@@ -119,8 +119,10 @@ impl<'t> Generator<'t> {
         let sizes = self.window_in(x);
         let mut indexed = self.random.permutation(x.rank());
         indexed.truncate(self.random.pick(&[0, 1, 1, 1, 1, 2, 2, 3]));
-        let collapsed: Vec<_> = (0..x.rank()).filter(|&dim| sizes[dim] == 1 && self.random.chance(0.7)).collect();
-        let mut batch: Vec<_> = (0..self.random.range(0..=2)).map(|_| self.size().min(17)).collect();
+        let collapsed: Vec<_> =
+            (0..x.rank()).filter(|&dim| sizes[dim] == 1 && self.random.chance(0.7)).collect();
+        let mut batch: Vec<_> =
+            (0..self.random.range(0..=2)).map(|_| self.size().min(17)).collect();
         let (kept, rank) = (x.rank() - collapsed.len(), x.rank() - collapsed.len() + batch.len());
         let window = match self.random.chance(0.5) {
             true => (rank - kept..rank).collect(),

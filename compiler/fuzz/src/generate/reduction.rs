@@ -30,7 +30,9 @@ impl<'t> Generator<'t> {
             (Some(dim), 1) if is_ordered && !self.is_network() => x.argmin(dim),
             (_, 2) if element.is_integer() => x.reduce(0, &dims, |a, b| a + b + a * b),
             // An initial value that may count any number of times.
-            (_, 3) if is_ordered => x.reduce(self.operand(&x.shape().with_dims([])), &dims, Tensor::max),
+            (_, 3) if is_ordered => {
+                x.reduce(self.operand(&x.shape().with_dims([])), &dims, Tensor::max)
+            }
             (_, 4..=6) => x.reduce_by(self.reducer(element), &dims).expand_dims(&dims),
             _ => x.reduce_by(self.reducer(element), &dims),
         }
@@ -52,7 +54,9 @@ impl<'t> Generator<'t> {
     pub(super) fn reduce_window(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let mut window = vec![WindowDim::of_size(1); x.rank()];
         match self.dim_of(x) {
-            _ if self.is_network() && x.rank() == 4 => window[1..3].copy_from_slice(&self.image_window(x)),
+            _ if self.is_network() && x.rank() == 4 => {
+                window[1..3].copy_from_slice(&self.image_window(x))
+            }
             // A running total.
             Some(dim) if (1..=70).contains(&x.dim(dim)) && self.random.chance(0.2) => {
                 let (size, before) = (x.dim(dim), x.dim(dim) as i64 - 1);
@@ -77,7 +81,11 @@ impl<'t> Generator<'t> {
             x.top_k(k, self.random.chance(0.7))
         } else {
             let shape = x.shape().with_element(self.element());
-            let other = if self.random.chance(0.5) { self.operand(&shape) } else { self.tracer.iota(&shape.with_element(S32), dim) };
+            let other = if self.random.chance(0.5) {
+                self.operand(&shape)
+            } else {
+                self.tracer.iota(&shape.with_element(S32), dim)
+            };
             let before = self.random.pick(&[Comparison::Lt, Comparison::Gt]);
             let both = self.tracer.sort(&[x, other], dim, |a, b| a[0].compare_total(before, b[0]));
             (both[0], both[1])

@@ -169,11 +169,7 @@ fn float_unary(op: UnaryOp, x: f64) -> f64 {
         UnaryOp::Sin => libm::sin(x),
         UnaryOp::Cos => libm::cos(x),
         UnaryOp::Tan => libm::tan(x),
-        UnaryOp::Real => x,
-        UnaryOp::Imag => 0.0,
-        UnaryOp::Not | UnaryOp::PopulationCount | UnaryOp::CountLeadingZeros => {
-            unreachable!("{op} of a float")
-        }
+        _ => unreachable!("{op} of a float"),
     }
 }
 

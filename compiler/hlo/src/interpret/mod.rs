@@ -100,7 +100,12 @@ impl<'a> Interpreter<'a> {
                 ref op => self.execute(op, &operands, &instruction.shapes)?,
             };
             if let Some(observer) = &mut self.observer {
-                observer(Executed { computation, inst, operands: &operands, results: &mut results })?;
+                observer(Executed {
+                    computation,
+                    inst,
+                    operands: &operands,
+                    results: &mut results,
+                })?;
             }
             values.push(results);
             for operand in instruction.operands.iter().map(|operand| operand.inst.index()) {

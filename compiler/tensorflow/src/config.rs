@@ -31,7 +31,7 @@ pub(crate) fn validate(config: &Config) -> Result<()> {
     }
     check_names("feed", config.feed.iter().map(|feed| &feed.name))?;
     check_names("fetch", config.fetch.iter().map(|fetch| &fetch.name))?;
-    check_names("variable", config.variable.iter().map(|variable| &variable.name))?;
+    check_names("variable", config.variable.iter().map(accessor_name))?;
     if let Some(tensor) = first_repeat(fed_tensors(config)?) {
         bail!("`{}` is fed twice", spell(tensor));
     }
@@ -39,6 +39,11 @@ pub(crate) fn validate(config: &Config) -> Result<()> {
         bail!("variable `{name}` is listed twice");
     }
     Ok(())
+}
+
+/// A variable with no name goes by its node's, if that can be one.
+fn accessor_name(Variable { name, node_name, .. }: &Variable) -> &String {
+    if name.is_empty() && identifier(node_name) == *node_name { node_name } else { name }
 }
 
 fn first_repeat<T: Ord + Copy>(items: impl IntoIterator<Item = T>) -> Option<T> {
@@ -143,5 +148,5 @@ pub(crate) fn variable_port(variable: &Variable, declared: Option<DataType>) -> 
         ensure!(declared == shape.element, "the config says {shape}, but the graph {declared}");
     }
     let role = Role::Variable { readonly: variable.readonly };
-    Ok(port(&variable.name, variable.node_name.clone(), shape, role))
+    Ok(port(accessor_name(variable), variable.node_name.clone(), shape, role))
 }

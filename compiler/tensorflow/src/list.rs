@@ -7,7 +7,7 @@ use crate::item::known_int;
 use crate::types::PartialDims;
 use firnc_base::ElementType::{self, S32};
 use firnc_base::{Result, Shape, bail, ensure, error};
-use firnc_hlo::{Tensor, Tracer};
+use firnc_hlo::{MAX_RANK, Tensor, Tracer};
 use rpds::RedBlackTreeMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -35,6 +35,9 @@ enum Contents<'a> {
     Separate(Written<'a>),
     /// Its first dimension is the capacity.
     Stacked(Tensor<'a>),
+    /// All that was pushed is this constant. A loop's gradient saves shapes by pushing them in each
+    /// iteration, and they must still be constant when they are popped.
+    Repeated(Tensor<'a>),
 }
 
 /// Tensors by position. Every version of a list stays on its edge of the graph, so a clone takes
@@ -111,6 +114,7 @@ impl<'a> List<'a> {
         let written = match &self.contents {
             Contents::Separate(elements) => elements.iter().next().map(|(_, first)| first.dims()),
             Contents::Stacked(rows) => Some(rows.dims().into_iter().skip(1).collect()),
+            Contents::Repeated(value) => Some(value.dims()),
         };
         written.map_or(self.declared.clone(), |dims| PartialDims::exactly(&dims))
     }
@@ -132,12 +136,10 @@ impl<'a> List<'a> {
     pub(crate) fn rows(&self, count: usize) -> Result<Tensor<'a>> {
         let elements = match &self.contents {
             Contents::Stacked(rows) => return rows.slice_in(0, 0..count).checked(),
+            Contents::Repeated(value) => return repeat(*value, count).checked(),
             Contents::Separate(elements) => elements,
         };
-        let gap = |size| -> Result<_> {
-            let zero = self.zero_element()?;
-            Ok(zero.broadcast_to(&[&[size], &zero.dims()[..]].concat()))
-        };
+        let gap = |size| self.zero_element().map(|zero| repeat(zero, size));
         let (mut parts, mut next) = (Vec::new(), 0);
         for (position, element) in elements.iter().take_while(|&(position, _)| position < count) {
             parts.extend((position > next).then(|| gap(position - next)).transpose()?);
@@ -150,7 +152,15 @@ impl<'a> List<'a> {
 
     /// All that there is room for, as the rows of one array.
     pub(crate) fn all_rows(&self) -> Result<Tensor<'a>> {
-        self.rows(self.capacity)
+        self.rows(self.room()?)
+    }
+
+    /// The capacity, which pushes of a repeated constant do not keep up.
+    fn room(&self) -> Result<usize> {
+        match self.contents {
+            Contents::Repeated(_) if self.grows => self.known_length(),
+            _ => Ok(self.capacity),
+        }
     }
 
     pub(crate) fn elements(&self) -> Result<Vec<Tensor<'a>>> {
@@ -176,10 +186,14 @@ impl<'a> List<'a> {
                 elements.get(position).map_or_else(|| self.zero_element(), Ok)
             }
             Contents::Stacked(rows) => Ok(rows.index(0, position)),
+            Contents::Repeated(value) => Ok(*value),
         }
     }
 
     pub(crate) fn get(&self, index: Tensor<'a>) -> Result<Tensor<'a>> {
+        if let Contents::Repeated(value) = self.contents {
+            return Ok(value);
+        }
         match self.position(index, false)? {
             Some(position) => self.at(position),
             None if self.capacity == 0 => self.zero_element(),
@@ -191,12 +205,15 @@ impl<'a> List<'a> {
         let (element, dims) = (self.element, &self.declared);
         let fits = value.element() == element && dims.admits(&value.dims());
         ensure!(fits, "{} cannot go into a list of {element}{dims}", value.shape());
+        self.reserve(self.room()?);
         let position = self.position(index, self.grows)?;
         let index = index.reshape(&[]);
         if self.grows {
             let position = position.ok_or_else(|| {
                 error!("a list with no limit on its size grows in a way known only at run time")
-                    .help("give it a size, or give the loop `maximum_iterations`")
+                    .help(
+                        "give it a fixed size or, if a gradient made it, set `maximum_iterations`",
+                    )
             })?;
             self.length = self.length.max(position + 1);
             self.reserve(position + 1);
@@ -208,7 +225,7 @@ impl<'a> List<'a> {
             }
             _ => {
                 let dims = PartialDims::exactly(&value.dims());
-                let rows = self.clone().declaring(&dims).all_rows()?;
+                let rows = self.clone().declaring(&dims).rows(self.capacity)?;
                 let row = value.expand_dims(&[0]);
                 let (found, held) = (row.dims(), rows.dims());
                 ensure!(found[1..] == held[1..], "the list's elements differ in shape from {dims}");
@@ -226,7 +243,22 @@ impl<'a> List<'a> {
 
     pub(crate) fn push(self, value: Tensor<'a>) -> Result<Self> {
         let end = self.length;
+        let is_shape =
+            value.element().is_integer() && value.rank() <= 1 && value.count() <= MAX_RANK;
+        if is_shape && let Some(repeating) = self.repeating(value) {
+            return Ok(Self { length: end + 1, ..repeating });
+        }
         Ok(Self { length: end + 1, ..self.set(end, value)? })
+    }
+
+    /// The list as one that repeats `value`, if that is constant and nothing else is in the list.
+    fn repeating(&self, value: Tensor<'a>) -> Option<Self> {
+        let literal = value.literal().ok().filter(|_| value.element() == self.element)?;
+        match self.contents {
+            Contents::Repeated(held) => (held.literal() == Ok(literal)).then(|| self.clone()),
+            _ => (self.is_unwritten() && self.known_length() == Ok(0))
+                .then(|| Self { contents: Contents::Repeated(value), ..self.clone() }),
+        }
     }
 
     pub(crate) fn pop(self) -> Result<(Self, Tensor<'a>)> {
@@ -254,21 +286,32 @@ impl<'a> List<'a> {
                 Contents::Separate(mapped)
             }
             Contents::Stacked(rows) => Contents::Stacked(map(*rows)),
+            Contents::Repeated(value) => Contents::Repeated(*value),
         };
         Self { length, contents, ..self.clone() }
     }
 
     /// As [`Item::conform`](crate::item::Item::conform).
     pub(crate) fn conform(&self, other: &Self) -> Result<Self> {
+        if let (Contents::Repeated(value), _) | (_, Contents::Repeated(value)) =
+            (&self.contents, &other.contents)
+            && let (Some(list), Some(_)) = (self.repeating(*value), other.repeating(*value))
+        {
+            return Ok(list);
+        }
         let mut list = Self { grows: self.grows || other.grows, ..self.clone() };
-        list.reserve(other.capacity);
+        list.reserve(self.room()?.max(other.room()?));
         if self.is_unwritten() && other.is_unwritten() {
             return Ok(list);
         }
         let dims = if other.is_unwritten() { self.dims() } else { other.dims() };
-        let rows = list.clone().declaring(&dims).all_rows()?;
+        let rows = list.clone().declaring(&dims).rows(list.capacity)?;
         let fits = self.element == other.element && dims.admits(&rows.dims()[1..]);
         ensure!(fits, "a list's elements can be both {} and {dims}", self.dims());
         Ok(list.with_rows(rows))
     }
+}
+
+fn repeat(row: Tensor, count: usize) -> Tensor {
+    row.broadcast_to(&[&[count], &row.dims()[..]].concat())
 }

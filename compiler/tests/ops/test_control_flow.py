@@ -136,7 +136,16 @@ def test_loops():
     def indexed(n, x):
         return tf.while_loop(lambda i, _: i < n, lambda i, s: (i + 1, s + x[:, i]), (0, x[:, 0]))[1]
 
+    def guarded_index(n, x):
+        """The first iteration's index is out of range, in a branch that it does not take."""
+
+        def body(i, total):
+            return i + 1, total + tf.cond(i * n > 0, lambda: x[5 - i], lambda: 0.0)
+
+        return tf.while_loop(lambda i, _: i < n, body, (0, 0.0))[1]
+
     for n in (0, 1, 5):
+        yield from both(guarded_index, count(n), floats(5))
         yield from both(power, count(n), floats(2, 3), floats(3, 3))
         yield from both(power, n, floats(2, 3), floats(3, 3))
         yield from both(nested, count(n), floats(2))
@@ -253,6 +262,7 @@ def test_arrays_in_loops():
     yield from both(lambda x: tf.scan(tf.add, shapeless(x), reverse=True), floats(4, 2))
     yield from both(lambda x: tf.foldl(tf.multiply, x), floats(4, 2))
     yield from both(gradient, floats(4, 3), floats(3))
+    yield from both(lambda x, w: gradient(x, shapeless(w)), floats(4, 3), floats(3))
     for p in (TRUE, FALSE):
         yield from both(written_sometimes, p, floats(3))
     for each in both(lambda n, x: collect(n, x, size=0, dynamic_size=True), count(3), floats(2)):
@@ -331,6 +341,20 @@ def test_tensor_lists():
         handle = apply("TensorListSplit", x, [-1, 2], tf.constant([2, 0, 3], tf.int64))
         return apply("TensorListConcatV2", handle, [-1, 2], tf.zeros([0], tf.int64), **typed)
 
+    def pushed_in_a_loop(n, x):
+        def body(i, handle):
+            return i + 1, apply("TensorListPushBack", handle, x * tf.cast(i, f32))
+
+        empty = apply("EmptyTensorList", [2], 6, **typed)
+        return tf.reduce_mean(stacked(tf.while_loop(lambda i, _: i < n, body, (0, empty))[1]), 0)
+
+    def pushed_constants(room):
+        handle = apply("EmptyTensorList", -1, room, element_dtype=s32)
+        lists = [handle := apply("TensorListPushBack", handle, [n, 2]) for n in (1, 1, 3)]
+        return [apply("TensorListStack", each, -1, element_dtype=s32) for each in lists]
+
+    yield from (case(pushed_constants, room) for room in (-1, 4))
+    yield case(pushed_in_a_loop, count(4), floats(2))
     for room in (-1, 5):
         yield case(pushed, floats(3), floats(3), room)
     for i in (count(2), 1):

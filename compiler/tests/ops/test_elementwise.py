@@ -127,7 +127,8 @@ def test_arithmetic():
         for left, right in BROADCASTS:
             yield op[name](floats(*left, low=0.1), floats(*right, low=0.1))
         yield op[name](floats(7, dtype=f16, low=0.1), floats(7, dtype=f16, low=0.1))
-    for name in ["AddV2", "DivNoNan", "Mul", "MulNoNan", "Pow", "RealDiv", "SquaredDifference", "Sub", "Xdivy", "Xlogy"]:
+    names = "AddV2 DivNoNan Mul MulNoNan Pow RealDiv SquaredDifference Sub Xdivy Xlogy"
+    for name in names.split():
         for dtype in COMPLEX:
             yield op[name](floats(2, 3, dtype=dtype), floats(3, dtype=dtype))
     for name, dtype in itertools.product(("AddV2", "Maximum", "Minimum", "Mul", "Sub"), INTEGERS):

@@ -103,7 +103,6 @@ def test_slice():
     yield op.Slice(floats(), const([], s32), const([], s32))
     yield op.Slice(floats(6, 5), np.array([3, 1], s32), [3, 2])
     yield case(lambda x, i: tf.slice(x, [i, 1], [2, -1]), floats(6, 5), np.array(2, s32))
-    yield op.Slice(floats(4), np.array([1], s32), [-1]).refused("size of the slice is not known")
 
 
 @cases

@@ -73,6 +73,21 @@ impl<'a> Carried<'a> {
         self.initial_leaves().into_iter().map(Tensor::shape).collect()
     }
 
+    /// Assumes that every integer scalar changes, and says whether that is news. A counter's first
+    /// value can be a bad index in a part of the body that does not run for it.
+    fn release_counters(&mut self) -> bool {
+        let mut is_news = false;
+        for slot in &mut self.variables {
+            if let Item::Tensor(x) = slot.initial
+                && x.rank() == 0
+                && x.element().is_integer()
+            {
+                is_news |= !std::mem::replace(&mut slot.varies[0], true);
+            }
+        }
+        is_news
+    }
+
     /// The variables and the state, when the leaves that vary are `leaves`.
     fn given(&self, leaves: &[Tensor<'a>]) -> (Vec<Item<'a>>, State<'a>) {
         let leaves = &mut leaves.iter().copied();
@@ -151,7 +166,12 @@ impl<'a> Importer<'a> {
         let variables = initial.iter().cloned().map(Slot::new).collect();
         let mut carried = Carried { variables, resources: BTreeMap::new(), before: self.state() };
         for _ in 0..MAX_PASSES {
-            let Some(body) = self.trace_body(&mut carried, parts)? else { continue };
+            let body = match self.trace_body(&mut carried, parts) {
+                Ok(Some(body)) => body,
+                Ok(None) => continue,
+                Err(_) if carried.release_counters() => continue,
+                Err(error) => return Err(error),
+            };
             let condition = self.tracer.trace(&carried.shapes(), |leaves| {
                 let (variables, state) = carried.given(leaves);
                 let (holds, changed) = self.changes(&state, || (parts.condition)(&variables))?;
@@ -163,7 +183,7 @@ impl<'a> Importer<'a> {
             self.set_state(state);
             return Ok(variables);
         }
-        bail!("what the loop changes is still not clear after {MAX_PASSES} iterations")
+        bail!("a value is still growing after {MAX_PASSES} iterations, but shapes are fixed")
     }
 
     /// Traces one iteration. If it changes more than `carried` allows, widens that instead.

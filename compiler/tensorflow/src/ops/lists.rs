@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::slices::split;
+use crate::bounded::Bounded;
 use crate::item::Item;
 use crate::list::List;
 use crate::types::PartialDims;
@@ -74,10 +75,13 @@ fn set_item<'a>(node: &Node<'a>) -> Result<List<'a>> {
     Ok(list)
 }
 
-fn stack<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+fn stack<'a>(node: &Node<'a>) -> Result<Item<'a>> {
     let list = declared(node, 1, list(node)?)?;
     let promised = usize::try_from(node.attr_or("num_elements", -1i64)?);
-    list.rows(list.known_length().or_else(|error| promised.map_err(|_| error))?)
+    Ok(match list.known_length().ok().or(promised.ok()) {
+        Some(length) => list.rows(length)?.into(),
+        None => Bounded::from(list.all_rows()?).with_size(0, Some(list.length)).into(),
+    })
 }
 
 fn split_into_list<'a>(node: &Node<'a>) -> Result<List<'a>> {

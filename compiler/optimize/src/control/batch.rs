@@ -117,14 +117,8 @@ impl Step {
         let sequence =
             graph.reshape(self.sequence, &[&before[..], &[self.count], &after, &[depth]].concat());
         let dim = before.len();
-        let mut all = graph.dense(sequence, weights);
-        if let Some(bias) = bias {
-            let all_dims = graph.dims(all);
-            let varying =
-                bias.varying.iter().map(|dim| dim + all_dims.len() - dims.len()).collect();
-            let bias = graph.place(&Known { varying, ..bias.clone() }, &all_dims);
-            all = graph.add(all, bias);
-        }
+        let all = graph.dense(sequence, weights);
+        let all = add_bias(graph, all, bias);
         graph.share(all);
         let part = match self.index {
             Index::Constant(index) => graph.slice_in(all, dim, index..index + 1),
@@ -185,13 +179,7 @@ impl Plan {
                 |step: &Step| step.count * old.count(dot) <= MAX_BATCHED && pays(step, weights);
             let is_step = |&piece: &Value| Step::of(old, piece).is_some_and(|step| fits(&step));
             let Some(piece) = pieces(old, rows).iter().position(is_step) else { continue };
-
-            // The bias may be added after the state's product is.
-            let bias_of = |value| Bias::of(old, &users, value, old.shape(rows).rank() - 1);
-            let sum = users.sole(dot).map(|user| user.value(0));
-            let sum = sum.filter(|&sum| old.as_binary_of(sum, Add).is_some_and(|(a, b)| a != b));
-            let bias =
-                bias_of(dot).or_else(|| bias_of(sum?)).filter(|bias| plan.added.insert(bias.add));
+            let bias = bias_after(old, &users, dot).filter(|bias| plan.added.insert(bias.add));
             plan.dots.insert(inst, (piece, bias.map(|bias| bias.known)));
         }
         plan
@@ -206,6 +194,28 @@ impl Plan {
     }
 }
 
+/// The bias along the last dimension of a dot. A reshape, and the addition of the state's product,
+/// may come first.
+fn bias_after(old: &Computation, users: &Users, dot: Value) -> Option<Bias> {
+    let next = |value: Value| Some(users.sole(value)?.value(0));
+    let keeps_rows =
+        |&x: &Value| old.as_reshape(x).is_some() && old.dims(x).last() == old.dims(dot).last();
+    let rows = next(dot).filter(keeps_rows).unwrap_or(dot);
+    let sum = next(rows).filter(|&sum| old.as_binary_of(sum, Add).is_some_and(|(a, b)| a != b));
+    let bias_of =
+        |value: Value| Bias::of(old, users, value, old.shape(value).rank().checked_sub(1)?);
+    bias_of(rows).or_else(|| bias_of(sum?))
+}
+
+/// `x` plus a bias along its last dimension.
+fn add_bias(graph: &mut Graph, x: Value, bias: Option<&Known>) -> Value {
+    let Some(Known { literal, varying }) = bias else { return x };
+    let dims = graph.dims(x);
+    let varying = varying.iter().map(|_| dims.len() - 1).collect();
+    let bias = graph.place(&Known { literal: literal.clone(), varying }, &dims);
+    graph.add(x, bias)
+}
+
 /// The dot plus `bias`, with the product of one piece of its input taken from that of all steps.
 fn split(graph: &mut Graph, dot: &Node, position: usize, bias: Option<&Known>) -> Value {
     let (rows, weights) = (dot.operands[0], dot.operands[1]);
@@ -213,8 +223,7 @@ fn split(graph: &mut Graph, dot: &Node, position: usize, bias: Option<&Known>) -
     // Rules may have changed the input since the plan was made.
     let Some(step) = pieces.get(position).and_then(|&piece| Step::of(graph, piece)) else {
         let product = graph.dense(rows, weights);
-        let bias = bias.map(|bias| graph.place(bias, dot.dims()));
-        return bias.map_or(product, |bias| graph.add(product, bias));
+        return add_bias(graph, product, bias);
     };
     let mut start = 0;
     let mut blocks = Vec::new();

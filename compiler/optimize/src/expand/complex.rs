@@ -6,7 +6,7 @@
 use super::complex_maths::Complex;
 use super::contains;
 use firnc_base::ElementType::{Pred, S32, S64};
-use firnc_base::{BinaryOp, Comparison, Result, Shape, UnaryOp};
+use firnc_base::{BinaryOp, Comparison, Literal, Result, Shape, UnaryOp};
 use firnc_hlo::{
     Builder, Computation, CustomCall, IndexingDims, Instruction, Op, Region, Tensor, Tracer, Users,
     Value, other_dims,
@@ -112,9 +112,7 @@ fn expand<'t>(
             Some(combiners) => each_part(&op, operands, &combiners),
             None => scatter_one_by_one(operands, dims, combiner),
         },
-        Op::Constant(literal) => {
-            unpack(tracer.constant(literal.reinterpret(packed(&shapes[0]))), &shapes[0])
-        }
+        Op::Constant(literal) => constant(tracer, literal),
         Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Dot(_) | Op::Convolution(_) => {
             arithmetic(&op, operands)
         }
@@ -151,6 +149,13 @@ fn arithmetic<'t>(op: &Op, operands: &[Parts<'t>]) -> Parts<'t> {
         _ => complex(0).product(complex(1), |x, y| x.tracer().apply(op.clone(), &[x, y])),
     };
     vec![z.re, z.im]
+}
+
+fn constant<'t>(tracer: &'t Tracer, literal: &Literal) -> Parts<'t> {
+    let real = literal.shape().element.real();
+    let imaginary = literal.numbers().map(|number| number.to_complex().im);
+    let imaginary = Literal::from_numbers(literal.shape().with_element(real), imaginary);
+    vec![tracer.constant(literal.convert(real)), tracer.constant(imaginary)]
 }
 
 fn convert<'t>(parts: &[Tensor<'t>], to: &Shape) -> Parts<'t> {

@@ -28,6 +28,37 @@ pub(super) fn sink(graph: &mut Graph, node: &Node) -> Option<Value> {
     Some(view.apply(graph, result, node.dims()))
 }
 
+/// `f(crop(view(x))) = crop(f(view(x)))`, so that `f` can sink further. The shuffle after a transposed
+/// convolution ends in such a crop.
+pub(super) fn sink_crop(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let &cropped = node.operands.iter().find(|&&operand| !graph.is_broadcast(operand))?;
+    let Op::Slice(slice) = graph.op(cropped).clone() else { return None };
+    let whole = graph.source(cropped);
+    let dims = graph.dims(whole);
+    let is_cropped_alike =
+        |x: Value| graph.op(x) == graph.op(cropped) && graph.dims(graph.source(x)) == dims;
+    let widens = |&operand: &Value| match graph.is_broadcast(operand) {
+        true => graph.unbroadcast(operand).1.iter().all(|&dim| dims[dim] == node.dims()[dim]),
+        false => is_cropped_alike(operand),
+    };
+    let keeps_most = 2 * graph.count(cropped) > graph.count(whole);
+    let is_shuffled = graph.as_reshape(whole).is_some() && is_computed(graph, whole);
+    if !keeps_most || !is_shuffled || !node.operands.iter().all(widens) {
+        return None;
+    }
+    let widen = |&operand: &Value| match graph.is_broadcast(operand) {
+        true => {
+            let (_, varying) = graph.unbroadcast(operand);
+            let small = graph.restrict(operand, &varying);
+            graph.broadcast(small, &dims, &varying)
+        }
+        false => graph.source(operand),
+    };
+    let operands: Vec<_> = node.operands.iter().map(widen).collect();
+    let result = graph.emit(node.op.clone(), &operands);
+    Some(graph.slice(result, slice))
+}
+
 /// The view on the operand whose elements were computed last, if it is worth sinking.
 pub(super) fn leading_view(graph: &Graph, operands: &[Value]) -> Option<View> {
     let views =

@@ -23,7 +23,9 @@ pub(crate) fn run(computation: Computation) -> Computation {
 
 fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
     match &node.op {
-        op if op.is_elementwise() => elementwise::sink(graph, node),
+        op if op.is_elementwise() => {
+            elementwise::sink(graph, node).or_else(|| elementwise::sink_crop(graph, node))
+        }
         Op::Dot(dims) => dot::absorb(graph, node, dims),
         Op::Transpose { permutation } => dot::swap(graph, node.operands[0], permutation),
         _ => movement::sink(graph, node),

@@ -1,0 +1,10 @@
+//! Tests of the passes. All compare numbers, through the interpreter, before and after.
+
+mod compare;
+mod complex;
+mod counted;
+mod files;
+mod generator;
+mod halves;
+mod random;
+mod scale;

@@ -12,7 +12,7 @@ use crate::program::{Phase, Program, kernels_mut};
 use firnc_base::{Literal, Shape, Target};
 use rustc_hash::FxHashMap;
 
-const PANEL_BYTES: usize = 64;
+pub(crate) const CACHE_LINE: i64 = 64;
 /// Weights that are used once come from the cache faster as one stream than as several, so their
 /// panels are as wide as a tile: up to this many lines.
 const STREAM_LINES: i64 = 8;
@@ -21,12 +21,23 @@ const REUSE_TO_TRANSPOSE: i64 = 6;
 /// ...or this often, if it only brings distant rows together.
 const REUSE_TO_COMPACT: i64 = 96;
 
-/// The axes of a load, in packed order.
-struct Layout {
-    outer: Vec<Var>,
-    vector: Var,
-    reduced: Vec<Var>,
-    panel: i64,
+#[derive(Clone, Copy)]
+pub(crate) enum Panels {
+    /// One cache line, in which each point has `turns` steps of the last reduced axis.
+    Lines { turns: i64 },
+    /// For a stream.
+    Wide,
+}
+
+/// The dimensions of a packed array, outermost first.
+struct Layout(Vec<Piece>);
+
+/// The coordinate `axis / divisor % extent`.
+#[derive(Clone, Copy)]
+struct Piece {
+    axis: Var,
+    divisor: i64,
+    extent: i64,
 }
 
 /// Whether a load reads a box of distinct elements, so that packing does not multiply them.
@@ -39,7 +50,7 @@ pub(crate) fn is_packable(access: &Access, buffers: &Buffers) -> bool {
 
 /// The panel for weights that are each used once.
 pub(crate) fn stream_panel(vector: Var, element_bytes: i64) -> i64 {
-    let line = PANEL_BYTES as i64 / element_bytes;
+    let line = CACHE_LINE / element_bytes;
     let lines = div_ceil(vector.extent, line);
     match div_ceil(lines, STREAM_LINES) {
         1 => vector.extent,
@@ -48,67 +59,88 @@ pub(crate) fn stream_panel(vector: Var, element_bytes: i64) -> i64 {
 }
 
 impl Layout {
-    fn new(nest: &Nest, access: &Access, vector: Var, buffers: &Buffers) -> Self {
-        let used = |axes: &[Var]| -> Vec<_> {
-            axes.iter()
-                .copied()
-                .filter(|&axis| axis != vector && access.offset.mentions(axis))
-                .collect()
+    fn new(nest: &Nest, load: TermId, vector: Var, panels: Panels) -> Self {
+        let (offset, width) = (&nest.load(load).offset, nest.element(load).bytes() as i64);
+        let last =
+            nest.reduced_axes().last().filter(|&&axis| axis != vector && offset.mentions(axis));
+        let line = |turns: i64| {
+            (CACHE_LINE / width / turns).clamp(1, (vector.extent as u64).next_power_of_two() as i64)
         };
-        let mut shared = access.offset.vars();
+        let (panel, turns) = match panels {
+            Panels::Lines { turns } => (line(turns), last.map_or(1, |_| turns)),
+            Panels::Wide => (stream_panel(vector, width).max(line(1)), 1),
+        };
+        let coarse = |axis: Var| {
+            let divisor = if axis == vector {
+                panel
+            } else if Some(&axis) == last {
+                turns
+            } else {
+                1
+            };
+            Piece { axis, divisor, extent: div_ceil(axis.extent, divisor) }
+        };
+        let used = |axes: &[Var]| -> Vec<_> {
+            axes.iter().copied().filter(|&axis| axis != vector && offset.mentions(axis)).collect()
+        };
+        let mut shared = offset.vars();
         shared.retain(|var| matches!(var.name, Name::Shared(_)));
-        let widest = PANEL_BYTES / buffers[access.buffer].shape.element.bytes();
-        let panel = widest.min((vector.extent as usize).next_power_of_two()) as i64;
-        let outer = [shared, used(&nest.axes)].concat();
-        Self { outer, vector, reduced: used(nest.reduced_axes()), panel }
+        let axes = [shared, used(&nest.axes), vec![vector], used(nest.reduced_axes())].concat();
+        let mut pieces: Vec<_> = axes.into_iter().map(coarse).collect();
+        pieces.push(Piece { axis: vector, divisor: 1, extent: panel });
+        pieces.extend(last.filter(|_| turns > 1).map(|&axis| Piece {
+            axis,
+            divisor: 1,
+            extent: turns,
+        }));
+        Self(pieces)
     }
 
     fn dims(&self) -> Vec<usize> {
-        let extents = |axes: &[Var]| axes.iter().map(|axis| axis.extent).collect();
-        let panels = vec![div_ceil(self.vector.extent, self.panel)];
-        let dims = [extents(&self.outer), panels, extents(&self.reduced), vec![self.panel]];
-        dims.concat().into_iter().map(|dim| dim as usize).collect()
+        self.0.iter().map(|piece| piece.extent as usize).collect()
     }
 
     fn offset(&self) -> Index {
-        let indices = |axes: &[Var]| axes.iter().map(|&axis| axis.into()).collect();
-        let vector = Index::from(self.vector);
-        let (panel, lane) = (vector.quotient(self.panel), vector.remainder(self.panel));
-        let coordinates = [indices(&self.outer), vec![panel], indices(&self.reduced), vec![lane]];
-        Index::position(&coordinates.concat(), &self.dims())
+        let coordinate =
+            |it: &Piece| Index::from(it.axis).quotient(it.divisor).remainder(it.extent);
+        Index::position(&Vec::from_iter(self.0.iter().map(coordinate)), &self.dims())
     }
 
-    /// The stride in the source of each of [`Self::dims`].
+    /// The stride in the source of each dimension.
     fn source_strides(&self, source: &Index) -> Vec<i64> {
-        let stride = |axis: &Var| source.stride(*axis).expect("a packable load is affine");
-        let strides = |axes: &[Var]| axes.iter().map(stride).collect();
-        let lane = stride(&self.vector);
-        [strides(&self.outer), vec![lane * self.panel], strides(&self.reduced), vec![lane]].concat()
+        let stride =
+            |it: &Piece| source.stride(it.axis).expect("a packable load is affine") * it.divisor;
+        self.0.iter().map(stride).collect()
     }
 
-    fn pack(&self, data: &Literal, source: &Index) -> Literal {
-        let (dims, strides) = (self.dims(), self.source_strides(source));
-        let (width, last) = (data.shape().element.bytes(), dims.len() - 1);
-        let element =
-            |position: i64, count| &data.bytes()[position as usize * width..][..count * width];
-        Literal::build(data.shape().with_dims(dims.clone()), |packed: &mut [u8]| {
-            let (mut counters, mut position) = (vec![0; last], source.constant());
-            for line in packed.chunks_exact_mut(dims[last] * width) {
-                let rest = self.vector.extent as usize - counters[self.outer.len()] * dims[last];
-                let line = &mut line[..rest.min(dims[last]) * width];
-                if strides[last] == 1 {
-                    line.copy_from_slice(element(position, line.len() / width));
+    /// Lanes past the end of `vector` stay zero.
+    fn pack(&self, data: &Literal, source: &Index, vector: Var) -> Literal {
+        let (strides, width) = (self.source_strides(source), data.shape().element.bytes());
+        let elements = |start: i64, count| &data.bytes()[start as usize * width..][..count * width];
+        let (inner, outer) = self.0.split_last().expect("a layout has lanes");
+        Literal::build(data.shape().with_dims(self.dims()), |packed: &mut [u8]| {
+            let (mut counters, mut start, mut point) = (vec![0; outer.len()], source.constant(), 0);
+            for run in packed.chunks_exact_mut(inner.extent as usize * width) {
+                let left = if inner.axis == vector || point >= vector.extent {
+                    vector.extent - point
                 } else {
-                    for (lane, slot) in (0..).zip(line.chunks_exact_mut(width)) {
-                        slot.copy_from_slice(element(position + lane * strides[last], 1));
-                    }
+                    inner.extent
+                };
+                let run = &mut run[..left.clamp(0, inner.extent) as usize * width];
+                match strides[outer.len()] {
+                    1 if left > 0 => run.copy_from_slice(elements(start, run.len() / width)),
+                    stride => (0..).zip(run.chunks_exact_mut(width)).for_each(|(lane, slot)| {
+                        slot.copy_from_slice(elements(start + lane * stride, 1));
+                    }),
                 }
-                for dim in (0..last).rev() {
-                    (counters[dim], position) = (counters[dim] + 1, position + strides[dim]);
-                    if counters[dim] < dims[dim] {
+                for (dim, piece) in outer.iter().enumerate().rev() {
+                    let step = if counters[dim] + 1 < piece.extent { 1 } else { -counters[dim] };
+                    counters[dim] += step;
+                    start += step * strides[dim];
+                    point += if piece.axis == vector { step * piece.divisor } else { 0 };
+                    if step > 0 {
                         break;
                     }
-                    (counters[dim], position) = (0, position - strides[dim] * dims[dim] as i64);
                 }
             }
         })
@@ -118,7 +150,7 @@ impl Layout {
 /// Packs constants, once for each way in which they are read.
 #[derive(Default)]
 pub(crate) struct ConstantPacker {
-    known: FxHashMap<(BufferId, i64, Vec<usize>, Vec<i64>), BufferId>,
+    known: FxHashMap<(BufferId, Vec<usize>, Vec<i64>), BufferId>,
 }
 
 impl ConstantPacker {
@@ -128,20 +160,15 @@ impl ConstantPacker {
         nest: &mut Nest,
         load: TermId,
         vector: Var,
-        is_stream: bool,
+        panels: Panels,
         buffers: &mut Buffers,
     ) {
-        let access = nest.load(load);
-        let mut layout = Layout::new(nest, access, vector, buffers);
-        if is_stream && vector.extent > layout.panel {
-            layout.panel = stream_panel(vector, nest.element(load).bytes() as i64);
-        }
+        let (access, layout) = (nest.load(load), Layout::new(nest, load, vector, panels));
         let mut walk = layout.source_strides(&access.offset);
-        walk.push(vector.extent);
-        let key = (access.buffer, access.offset.constant(), layout.dims(), walk);
-        let buffer = *self.known.entry(key).or_insert_with(|| {
+        walk.extend([access.offset.constant(), vector.extent]);
+        let buffer = *self.known.entry((access.buffer, layout.dims(), walk)).or_insert_with(|| {
             let data = buffers.constant(access.buffer).expect("the load is of a constant");
-            buffers.add_constant(layout.pack(data, &access.offset))
+            buffers.add_constant(layout.pack(data, &access.offset, vector))
         });
         nest.redirect_load(load, Access { buffer, offset: layout.offset() });
     }
@@ -188,12 +215,14 @@ fn slow_operand(nest: &Nest, buffers: &Buffers, target: &Target) -> Option<(Term
 
 fn pack_at_run_time(nest: &mut Nest, load: TermId, vector: Var, buffers: &mut Buffers) -> Nest {
     let source = nest.load(load).clone();
-    let (layout, element) = (Layout::new(nest, &source, vector, buffers), nest.element(load));
+    let (layout, element) =
+        (Layout::new(nest, load, vector, Panels::Lines { turns: 1 }), nest.element(load));
     let buffer = buffers.add(Shape::new(element, layout.dims()), Storage::Temporary);
     nest.redirect_load(load, Access { buffer, offset: layout.offset() });
 
     let mut packer = NestBuilder::default();
-    let axes = layout.outer.iter().chain(&layout.reduced).chain([&vector]);
+    let axes =
+        layout.0.iter().map(|piece| &piece.axis).filter(|&&axis| axis != vector).chain([&vector]);
     let axes: FxHashMap<_, _> =
         axes.map(|&axis| (axis, packer.axis(axis.extent as usize))).collect();
     let moved = |index: &Index| index.substitute(&mut |var| axes.get(&var).cloned());

@@ -5,9 +5,12 @@ use super::rows::Summary;
 use crate::nest::volume;
 use firnc_base::Target;
 
-/// Cycles for each byte that comes from the second cache, and more for one from beyond it.
+/// Cycles for each byte that comes from the second cache, and more for each level beyond it.
 const L2_CYCLES: f64 = 1.0 / 96.0;
 const L3_CYCLES: f64 = 1.0 / 24.0;
+/// The last cache is shared with other cores, so only a few times the second's size is counted on.
+const L3_SHARE: usize = 6;
+const MEMORY_CYCLES: f64 = 1.0 / 12.0;
 /// Starting a nest, and waiting for the end of its last chain of dependent instructions.
 const NEST_CYCLES: f64 = 30.0;
 /// Threads waiting for each other, and fetching what the others wrote.
@@ -18,7 +21,9 @@ const ENOUGH_REUSE: f64 = 14.0;
 /// The cycles to reach a byte among `working_set` others.
 fn cycles_per_byte(working_set: f64, target: &Target) -> f64 {
     let misses = |cache: usize| (working_set / cache as f64 - 0.5).clamp(0.0, 1.0);
-    misses(target.l1_bytes) * L2_CYCLES + misses(target.l2_bytes) * L3_CYCLES
+    misses(target.l1_bytes) * L2_CYCLES
+        + misses(target.l2_bytes) * L3_CYCLES
+        + misses(L3_SHARE * target.l2_bytes) * MEMORY_CYCLES
 }
 
 pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> f64 {

@@ -8,7 +8,7 @@ use firnc_base::{BinaryOp, ElementType};
 use firnc_loops::{Address, Affine, Value, Vector};
 
 /// Up to this stride, loading everything and picking lanes beats loading each lane.
-const MAX_SHUFFLED_STRIDE: i64 = 4;
+const MAX_SHUFFLED_STRIDE: usize = 4;
 
 /// An access, split into the part that all lanes share and the part that each adds.
 struct Lanes {
@@ -17,13 +17,23 @@ struct Lanes {
 }
 
 impl Lanes {
-    /// The distance between lanes, if it is even.
-    fn stride(&self) -> Option<i64> {
+    /// How far each of the first `active` lanes is from [`Self::first`], if data does not decide it.
+    fn distances(&self, active: usize) -> Option<Vec<i64>> {
+        let of_lane = |lane: i64| {
+            let distance =
+                self.varying.substitute(&mut |var| (var.name == Name::Lane).then(|| lane.into()));
+            distance.terms().is_empty().then(|| distance.constant())
+        };
         match self.varying.terms() {
-            [] => Some(0),
-            [(Atom::Var(Var { name: Name::Lane, .. }), stride)] => Some(*stride),
-            _ => None,
+            [(Atom::Var(Var { name: Name::Lane, .. }), stride)] => {
+                Some((0..active as i64).map(|lane| lane * stride).collect())
+            }
+            _ => (0..active as i64).map(of_lane).collect(),
         }
+    }
+
+    fn is_contiguous(&self) -> bool {
+        matches!(self.varying.terms(), [(Atom::Var(Var { name: Name::Lane, .. }), 1)])
     }
 
     /// The place `distance` elements past the first lane's.
@@ -156,44 +166,54 @@ impl Emitter<'_> {
             let is_plain = !access.offset.any_var(&mut |var| matches!(var.name, Name::Data(_)));
             is_plain && access.offset.stride(axis) == Some(1) && 2 * rows > active && rows <= lanes
         });
-        let value = match (place.stride(), rows) {
-            (Some(0), _) => self.load_run(&place.first, 1, 1),
-            (Some(1), _) => self.load_run(&place.first, lanes, active),
-            (Some(-1), _) => {
-                let rising = self.load_run(&place.at(1 - active as i64), lanes, active);
-                self.builder
-                    .shuffle(&[rising], (0..lanes).map(|lane| (active - 1).saturating_sub(lane)))
+        let value = if place.varying.terms().is_empty() {
+            self.load_run(&place.first, 1, 1)
+        } else if place.is_contiguous() {
+            self.load_run(&place.first, lanes, active)
+        } else if let Some(mut distances) = place.distances(active) {
+            distances.resize(lanes, distances[active - 1]);
+            match rows {
+                Some((_, rows)) => {
+                    let columns =
+                        distances.iter().map(|&at| self.load_run(&place.at(at), lanes, rows));
+                    let columns = columns.collect();
+                    let block = self.transpose(columns);
+                    self.loaded.extend((0..rows).map(|row| (key(&place, row as i64), block[row])));
+                    block[0]
+                }
+                None => self.pick(&place, &distances, active),
             }
-            (Some(_), Some((_, rows))) => {
-                let columns = (0..lanes)
-                    .map(|lane| self.load_run(&place.lane(lane.min(active - 1)), lanes, rows));
-                let columns = columns.collect();
-                let block = self.transpose(columns);
-                self.loaded.extend((0..rows).map(|row| (key(&place, row as i64), block[row])));
-                block[0]
-            }
-            (Some(stride @ 2..=MAX_SHUFFLED_STRIDE), _) => {
-                let (stride, span) = (stride as usize, (active - 1) * stride as usize + 1);
-                let piece = |start: usize| {
-                    self.load_run(&place.at(start as i64), lanes, lanes.min(span - start))
-                };
-                let pieces: Vec<_> = (0..span).step_by(lanes).map(piece).collect();
-                self.builder.shuffle(&pieces, (0..lanes).map(|lane| lane.min(active - 1) * stride))
-            }
-            (Some(_), _) => {
-                let scalars: Vec<_> =
-                    (0..active).map(|lane| self.load_run(&place.lane(lane), 1, 1)).collect();
-                self.builder.shuffle(&scalars, (0..lanes).map(|lane| lane.min(active - 1)))
-            }
-            (None, _) => {
-                let (from, offsets) =
-                    (self.address(&place.first), self.vector(&place.varying, lanes));
-                let mask = self.builder.first_lanes(lanes, active);
-                self.builder.gather(from, offsets, mask)
-            }
+        } else {
+            let (from, offsets) = (self.address(&place.first), self.vector(&place.varying, lanes));
+            let mask = self.builder.first_lanes(lanes, active);
+            self.builder.gather(from, offsets, mask)
         };
         self.loaded.insert(key(&place, 0), value);
         value
+    }
+
+    /// Loads elements at known distances: by whole vectors if they are close, or else one by one.
+    fn pick(&mut self, place: &Lanes, distances: &[i64], active: usize) -> Value {
+        let (least, greatest) =
+            distances.iter().fold((i64::MAX, i64::MIN), |a, &b| (a.0.min(b), a.1.max(b)));
+        let span = (greatest - least + 1) as usize;
+        if span > MAX_SHUFFLED_STRIDE * active {
+            let scalars = distances[..active].iter().map(|&at| self.load_run(&place.at(at), 1, 1));
+            let scalars: Vec<_> = scalars.collect();
+            return self
+                .builder
+                .shuffle(&scalars, (0..distances.len()).map(|lane| lane.min(active - 1)));
+        }
+        let width = span.next_power_of_two().min(distances.len());
+        let piece = |start: usize| {
+            self.load_run(&place.at(least + start as i64), width, width.min(span - start))
+        };
+        let pieces: Vec<_> = (0..span).step_by(width).map(piece).collect();
+        // Spare lanes carry on a pattern that repeats, which keeps it a plain broadcast.
+        let position = |lane: usize| {
+            (distances[if lane < active { lane } else { lane % span.min(active) }] - least) as usize
+        };
+        self.builder.shuffle(&pieces, (0..distances.len()).map(position))
     }
 
     /// Loads `active` consecutive elements into the first of `lanes`.
@@ -224,7 +244,7 @@ impl Emitter<'_> {
 
     pub(super) fn store(&mut self, access: &Access, value: Value, point: &Point) {
         let place = self.lanes(access, point);
-        if place.stride() == Some(1) {
+        if place.is_contiguous() {
             let (to, value) = (self.address(&place.first), self.builder.splat(value, point.lanes));
             let mask = self.builder.first_lanes(point.lanes, point.active);
             return self.builder.store(to, value, mask);

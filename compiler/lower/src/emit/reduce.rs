@@ -6,21 +6,14 @@ use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::{Reduction, Term, volume};
+use crate::pack::CACHE_LINE;
 use firnc_loops::{Op, Value};
 
-const CACHE_LINE: usize = 64;
-
-/// One step of a reduction: where its axes stand, and how many lanes of the last one are in range.
-#[derive(Clone)]
-struct Step {
-    bindings: Vec<(Var, Index)>,
-    active: i64,
-}
-
-/// A tile's accumulators, by partial sum, then by point, then by result.
+/// A tile's accumulators are listed by partial sum, then by point, then by result.
 struct Tile<'a> {
     reduction: &'a Reduction,
-    points: Vec<Point>,
+    /// One for each accumulator of a partial sum, and the lanes that the accumulator has.
+    points: Vec<(Point, usize)>,
 }
 
 impl Tile<'_> {
@@ -31,28 +24,64 @@ impl Tile<'_> {
     }
 }
 
+/// Where the reduced axes stand at each step in `ranges`, and how much of the last one it spans.
+fn enumerate_steps(site: &Site, ranges: &[(Var, Index, i64)]) -> Vec<(Vec<(Var, Index)>, i64)> {
+    let open = site.loops[site.schedule.order.len()..].iter();
+    let outer = open.filter(|open| ranges.iter().all(|range| range.0 != open.axis));
+    let mut steps = vec![(Vec::from_iter(outer.map(|open| (open.axis, open.start.clone()))), 1)];
+    for (position, (axis, start, count)) in ranges.iter().enumerate() {
+        let lanes = if position + 1 == ranges.len() { site.schedule.reduced_lanes } else { 1 };
+        let along = |(bindings, _): (Vec<_>, i64)| {
+            (0..*count).step_by(lanes as usize).map(move |offset| {
+                let here = [(*axis, start.clone() + offset)];
+                ([&bindings[..], &here].concat(), lanes.min(count - offset))
+            })
+        };
+        steps = steps.into_iter().flat_map(along).collect();
+    }
+    steps
+}
+
+/// A point at one step. Each of its lanes spreads into `span` along the last reduced axis.
+fn at_step(point: &Point, bindings: &[(Var, Index)], span: i64, lanes: usize) -> Point {
+    let mut point = point.clone();
+    let old = Var { name: Name::Lane, extent: point.active as i64 };
+    let lane = Index::from(Var { extent: old.extent * span, ..old });
+    (point.lanes, point.active) = (lanes, point.active * span as usize);
+    point.bindings.extend_from_slice(bindings);
+    if span > 1 {
+        point
+            .bindings
+            .iter_mut()
+            .for_each(|(_, index)| *index = index.with(old, &lane.quotient(span)));
+        let (_, last) = point.bindings.last_mut().expect("lanes run along a reduced axis");
+        *last = last.clone() + lane.remainder(span);
+    }
+    point
+}
+
 impl Emitter<'_> {
     /// The results of the reduction at each of `points`.
     pub(super) fn reduce(&mut self, site: &mut Site, points: &[Point]) -> Vec<Vec<Value>> {
         let (nest, schedule) = (site.nest, site.schedule);
         let reduction = nest.reduction.as_ref().expect("the nest has a reduction");
-        let is_across = schedule.reduced_lanes > 1;
-        let mut tile =
-            Tile { reduction, points: if is_across { site.points(1) } else { points.to_vec() } };
+        let (group, spread) = (schedule.group as usize, schedule.reduced_lanes as usize);
+        let widths = points
+            .iter()
+            .flat_map(|it| vec![it.lanes.min(group) * spread; it.active.div_ceil(group)]);
+        let mut tile = Tile {
+            reduction,
+            points: site.points(schedule.group).into_iter().zip(widths).collect(),
+        };
 
         self.loaded.clear();
         let mut accumulators = Vec::new();
-        for point in &mut tile.points {
+        for (point, lanes) in &mut tile.points {
             point.rows = None;
-            point.lanes = if is_across { schedule.reduced_lanes as usize } else { point.lanes };
             let mut start = point.clone();
             self.evaluate(nest, &site.formulas.initial, &mut start);
-            accumulators.extend(
-                reduction
-                    .initial
-                    .iter()
-                    .map(|&id| self.builder.splat(start.value(id), point.lanes)),
-            );
+            let splat = |&id| self.builder.splat(start.value(id), *lanes);
+            accumulators.extend(reduction.initial.iter().map(splat));
         }
         let accumulators =
             self.reduction_loops(site, &tile, accumulators.repeat(schedule.partials as usize));
@@ -63,11 +92,10 @@ impl Emitter<'_> {
             self.pairwise(partials.collect(), |this, a, b| this.combine(site, a, b))
         };
         let mut totals = (0..tile.points.len()).map(total).collect::<Vec<_>>().into_iter();
-        if !is_across {
-            return totals.collect();
-        }
         let gather = |point: &Point| {
-            self.across_lanes(site, totals.by_ref().take(point.active).collect(), point.lanes)
+            let mut own: Vec<_> = totals.by_ref().take(point.active.div_ceil(group)).collect();
+            own.resize(point.lanes.div_ceil(group), own[own.len() - 1].clone());
+            self.across_lanes(site, own, point.lanes)
         };
         points.iter().map(gather).collect()
     }
@@ -86,7 +114,7 @@ impl Emitter<'_> {
             return self.steps(site, tile, ranges, accumulators);
         }
         let (axis, is_last) = (axes[depth], depth + 1 == axes.len());
-        let size = if is_last { schedule.partials * schedule.reduced_lanes } else { 1 };
+        let size = if is_last { schedule.trip_steps * schedule.reduced_lanes } else { 1 };
         let (whole, rest) = (axis.extent / size, axis.extent % size);
         let mut trip = |this: &mut Self, counter: Index, count, accumulators| {
             let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
@@ -112,38 +140,11 @@ impl Emitter<'_> {
         ranges: Vec<(Var, Index, i64)>,
         mut accumulators: Vec<Value>,
     ) -> Vec<Value> {
-        let outer = &site.loops[site.schedule.order.len()..];
-        let outer = outer.iter().filter(|open| ranges.iter().all(|range| range.0 != open.axis));
-        let bindings = outer.map(|open| (open.axis, open.start.clone())).collect();
-        let mut steps = vec![Step { bindings, active: 1 }];
-        for (axis, start, count) in &ranges {
-            let lanes = if Some(axis) == tile.reduction.axes.last() {
-                site.schedule.reduced_lanes
-            } else {
-                1
-            };
-            let along = |step: &Step| {
-                let (step, start) = (step.clone(), start.clone());
-                (0..*count).step_by(lanes as usize).map(move |offset| {
-                    let active = lanes.min(count - offset);
-                    let place = start.clone() + offset + Var { name: Name::Lane, extent: active };
-                    Step { bindings: [&step.bindings[..], &[(*axis, place)]].concat(), active }
-                })
-            };
-            steps = steps.iter().flat_map(along).collect();
-        }
-
         let mut work = Vec::new();
-        for (turn, step) in steps.iter().enumerate() {
-            for (position, point) in tile.points.iter().enumerate() {
-                let mut point = point.clone();
-                point.bindings.extend(step.bindings.iter().cloned());
-                point.active = if site.schedule.reduced_lanes > 1 {
-                    step.active as usize
-                } else {
-                    point.active
-                };
-                work.push((tile.slot(turn % site.schedule.partials as usize, position), point));
+        for (turn, (bindings, span)) in enumerate_steps(site, &ranges).into_iter().enumerate() {
+            for (position, (point, lanes)) in tile.points.iter().enumerate() {
+                let slot = tile.slot(turn % site.schedule.partials as usize, position);
+                work.push((slot, at_step(point, &bindings, span, *lanes)));
             }
         }
         if let Some(load) = site.schedule.sliding_load(site.nest, &site.formulas.body) {
@@ -162,7 +163,8 @@ impl Emitter<'_> {
             self.evaluate(site.nest, &site.formulas.body, &mut point);
             let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
             let mut next = self.combine(site, accumulators[slot.clone()].to_vec(), elements);
-            if site.schedule.reduced_lanes > 1
+            // Spare lanes matter only if they are combined with others at the end.
+            if site.schedule.group == 1
                 && let Some(mask) = self.builder.first_lanes(point.lanes, point.active)
             {
                 let pairs = next.iter_mut().zip(&accumulators[slot.clone()]);
@@ -205,13 +207,8 @@ impl Emitter<'_> {
         items.pop().expect("there is something to join")
     }
 
-    /// Reduces each of `totals` over its lanes, into one lane each of a vector of `lanes`.
-    fn across_lanes(
-        &mut self,
-        site: &Site,
-        mut totals: Vec<Vec<Value>>,
-        lanes: usize,
-    ) -> Vec<Value> {
+    /// Combines the lanes that belong to one point, and joins `totals` into one vector of `lanes`.
+    fn across_lanes(&mut self, site: &Site, totals: Vec<Vec<Value>>, lanes: usize) -> Vec<Value> {
         // Combining the even lanes with the odd ones halves the lanes that each total takes up.
         let halve = |this: &mut Self, vectors: &[&Vec<Value>]| {
             let width = this.builder.vector(vectors[0][0]).lanes * vectors.len();
@@ -224,7 +221,6 @@ impl Emitter<'_> {
             });
             this.combine(site, even, odd)
         };
-        totals.resize(lanes, totals[totals.len() - 1].clone());
         let mut merged = self.pairwise(totals, |this, a, b| halve(this, &[&a, &b]));
         while self.builder.vector(merged[0]).lanes > lanes {
             merged = halve(self, &[&merged]);
@@ -252,7 +248,7 @@ impl Emitter<'_> {
             .collect();
         let (block, mut trips) =
             (volume(&covered), inner.iter().map(|open| open.trips).product::<i64>());
-        let line = (CACHE_LINE / self.buffers[weights.buffer].shape.element.bytes()) as i64;
+        let line = CACHE_LINE / self.buffers[weights.buffer].shape.element.bytes() as i64;
         let lines = div_ceil(block, trips * line);
         if block < trips || lines > 16 {
             return;

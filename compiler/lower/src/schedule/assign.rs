@@ -5,7 +5,7 @@ use super::{Schedule, search};
 use crate::Options;
 use crate::memory::{Buffers, Storage};
 use crate::nest::Nest;
-use crate::pack::{ConstantPacker, is_packable};
+use crate::pack::{ConstantPacker, Panels, is_packable};
 use crate::program::{Kernel, Phase, Program, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use firnc_hlo::Inst;
@@ -81,7 +81,8 @@ impl Scheduler<'_> {
             let is_alone = matches!(phase, Phase::Nest(_));
             let (repeats, mut total) = (phase.repeats(), phase.comparisons() as f64);
             for (nest, repeats) in phase.nests_mut().into_iter().zip(repeats) {
-                let mut schedule = search::choose(nest, self.buffers, self.target, self.options);
+                let mut schedule =
+                    search::choose(nest, self.buffers, self.target, self.options.rank);
                 if let Some(request) = requests.next() {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
@@ -103,7 +104,12 @@ impl Scheduler<'_> {
         all_weights: usize,
         is_alone: bool,
     ) {
-        let (Some(vector), body) = (schedule.loaded_along(nest), nest.body()) else { return };
+        let (last, body) = (nest.reduced_axes().last().copied(), nest.body());
+        let (vector, turns) = match (schedule.reduced_lanes, schedule.group) {
+            (2.., 1) => (last, 1),
+            (turns, _) => (schedule.vector, turns),
+        };
+        let Some(vector) = vector else { return };
         let weights = nest.loads().filter(|(id, access)| {
             body.contains(id)
                 && self.buffers.constant(access.buffer).is_some()
@@ -111,9 +117,14 @@ impl Scheduler<'_> {
                 && is_packable(access, self.buffers)
         });
         for load in weights.map(|load| load.0).collect::<Vec<_>>() {
-            let is_stream = is_alone && nest.axes == [vector];
-            let is_wide = is_stream && !self.options.share_weights;
-            self.packer.pack(nest, load, vector, is_wide, self.buffers);
+            let is_stream =
+                is_alone && schedule.streams(nest, |axis| nest.load(load).offset.mentions(axis));
+            let panels = if is_stream && !self.options.share_weights {
+                Panels::Wide
+            } else {
+                Panels::Lines { turns }
+            };
+            self.packer.pack(nest, load, vector, panels, self.buffers);
             schedule.prefetch = (all_weights > self.target.l2_bytes * 3 / 2).then_some(load);
 
             let others =
@@ -121,7 +132,11 @@ impl Scheduler<'_> {
             let nearly_fit = |cache: usize| {
                 others < cache * 3 / 4 && (cache * 3 / 4..cache * 4).contains(&all_weights)
             };
-            let has_tiles = schedule.tile(vector) < vector.extent;
+            let has_tiles = schedule.tile(vector) < vector.extent
+                && nest
+                    .axes
+                    .iter()
+                    .all(|&axis| axis == vector || schedule.tile(axis) >= axis.extent);
             if is_stream
                 && has_tiles
                 && (nearly_fit(self.target.l1_bytes) || nearly_fit(self.target.l2_bytes))
@@ -129,6 +144,7 @@ impl Scheduler<'_> {
                 schedule.direction =
                     Some(self.buffers.add(Shape::scalar(ElementType::Pred), Storage::Hint));
                 schedule.prefetch = None;
+                schedule.order.sort_by_key(|&axis| axis != vector);
             }
         }
     }

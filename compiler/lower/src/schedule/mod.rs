@@ -11,12 +11,13 @@ pub(crate) use assign::assign;
 pub use text::Schedules;
 pub(crate) use text::describe;
 
-use crate::index::Var;
+use crate::index::{Var, div_ceil};
 use crate::memory::BufferId;
-use crate::nest::{Nest, TermId};
+use crate::nest::{Nest, TermId, volume};
 
 /// An epilogue of more instructions than this needs the registers that the accumulators are in.
 const LONG_EPILOGUE: usize = 10;
+const MAX_STREAM_REUSE: i64 = 3;
 
 /// The register tile is `rows` steps of one axis by `vectors` vectors along another.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,11 +28,14 @@ pub(crate) struct Schedule {
     pub vectors: i64,
     pub row: Option<Var>,
     pub rows: i64,
-    /// If more than one, the accumulators' lanes run along the last reduced axis instead, one
-    /// accumulator for each point, and are summed across at the end.
+    /// An accumulator has `reduced_lanes` lanes along the last reduced axis for each of `group`
+    /// points. If there are several, they are combined at the end.
     pub reduced_lanes: i64,
+    pub group: i64,
     /// How many sets of accumulators take turns, to hide the latency of combining.
     pub partials: i64,
+    /// The steps in one trip of the innermost loop: a multiple of `partials`.
+    pub trip_steps: i64,
     /// How many of the last reduced axes are unrolled completely.
     pub unrolled: usize,
     /// The loops over tiles, outermost first.
@@ -46,6 +50,38 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
+    const SCALAR: Self = Self {
+        vector: None,
+        lanes: 1,
+        vectors: 1,
+        row: None,
+        rows: 1,
+        reduced_lanes: 1,
+        group: 1,
+        partials: 1,
+        trip_steps: 1,
+        unrolled: 0,
+        order: Vec::new(),
+        prefetch: None,
+        direction: None,
+        cycles: 0.0,
+    };
+
+    /// The accumulators in one row of the tile.
+    fn accumulators_across(&self) -> i64 {
+        let width = self.vector.map_or(1, |axis| axis.extent.min(self.lanes * self.vectors));
+        div_ceil(width, self.group)
+    }
+
+    /// Whether an operand that `follows` some axes is a stream: its vectors are used so few times
+    /// that loading them is what takes the time.
+    fn streams(&self, nest: &Nest, follows: impl Fn(Var) -> bool) -> bool {
+        let reuse = volume(nest.axes.iter().filter(|&&axis| !follows(axis)));
+        let is_plain = self.reduced_lanes == 1
+            && nest.axes.iter().all(|&it| follows(it) == (Some(it) == self.vector));
+        is_plain && reuse <= MAX_STREAM_REUSE
+    }
+
     /// How many steps of an axis one tile covers.
     pub(crate) fn tile(&self, axis: Var) -> i64 {
         match Some(axis) {
@@ -58,11 +94,6 @@ impl Schedule {
     /// Whether a tile of `rows` is finished in a loop over them, instead of straight code.
     pub(crate) fn rolls_epilogue(&self, nest: &Nest, rows: i64) -> bool {
         rows > 1 && rows * self.vectors > 4 && nest.cost(&nest.epilogue()) > LONG_EPILOGUE
-    }
-
-    /// The axis along which the reduction's operands are loaded as vectors.
-    pub(crate) fn loaded_along(&self, nest: &Nest) -> Option<Var> {
-        if self.reduced_lanes > 1 { nest.reduced_axes().last().copied() } else { self.vector }
     }
 
     /// A load whose elements serve several rows of the tile, as those of a window do.

@@ -27,9 +27,10 @@ pub(crate) struct KernelRequest {
 pub(crate) struct NestRequest {
     pub outline: String,
     /// The axis, the number of vectors and their lanes.
-    pub vectors: Option<(usize, i64, i64)>,
+    pub vectors: Option<(usize, (i64, i64))>,
     pub rows: Option<(usize, i64)>,
-    pub reduced_lanes: Option<i64>,
+    /// The points in an accumulator, and the lanes for each.
+    pub reduced_lanes: Option<(i64, i64)>,
     pub order: Option<Vec<usize>>,
 }
 
@@ -55,9 +56,10 @@ impl NestRequest {
         if self.vectors.is_some() || self.rows.is_some() || self.reduced_lanes.is_some() {
             schedule.vector = self.vectors.map(|vectors| axis(vectors.0)).transpose()?;
             schedule.row = self.rows.map(|rows| axis(rows.0)).transpose()?;
-            (_, schedule.vectors, schedule.lanes) = self.vectors.unwrap_or((0, 1, 1));
+            (schedule.vectors, schedule.lanes) = self.vectors.map_or((1, 1), |vectors| vectors.1);
             schedule.rows = self.rows.map_or(1, |rows| rows.1);
-            schedule.reduced_lanes = self.reduced_lanes.unwrap_or(1);
+            (schedule.group, schedule.reduced_lanes) =
+                self.reduced_lanes.filter(|it| it.1 > 1).unwrap_or((schedule.lanes, 1));
             check_tile(nest, &schedule, target)?;
             schedule = with_reduction(nest, schedule);
         }
@@ -77,8 +79,8 @@ impl NestRequest {
 }
 
 fn check_tile(nest: &Nest, schedule: &Schedule, target: &Target) -> Result<()> {
-    let &Schedule { vector, lanes, vectors, row, rows, reduced_lanes, .. } = schedule;
-    for lanes in [lanes, reduced_lanes] {
+    let &Schedule { vector, lanes, row, rows, reduced_lanes, group, .. } = schedule;
+    for lanes in [lanes, reduced_lanes, group * reduced_lanes] {
         let is_valid = lanes.count_ones() == 1 && lanes <= MAX_LANES;
         ensure!(is_valid, "{lanes} lanes is not a power of two up to {MAX_LANES}");
     }
@@ -88,13 +90,20 @@ fn check_tile(nest: &Nest, schedule: &Schedule, target: &Target) -> Result<()> {
         "that axis cannot be tiled, since each of its steps reads what the one before wrote"
     );
     if reduced_lanes > 1 {
-        ensure!(!nest.reduced_axes().is_empty(), "there is no reduced axis to put lanes along");
+        let last = nest.reduced_axes().last();
+        let last = last.ok_or_else(|| error!("there is no reduced axis to put lanes along"))?;
         ensure!(
-            vectors == 1 && lanes <= reduced_lanes,
-            "with `reduced_lanes`, the results must be one vector of at most {reduced_lanes} lanes"
+            (group..=group * reduced_lanes).contains(&lanes),
+            "accumulators of {group}x{reduced_lanes} lanes give vectors of {group} to {} lanes",
+            group * reduced_lanes
+        );
+        ensure!(
+            group == 1 || last.extent % reduced_lanes == 0,
+            "{reduced_lanes} does not divide {}, so an accumulator can hold only one point",
+            last.extent
         );
     }
-    let registers = rows * if reduced_lanes > 1 { lanes } else { vectors };
+    let registers = rows * schedule.accumulators_across();
     ensure!(
         registers <= MAX_REGISTER_FILES * target.registers as i64,
         "the tile needs {registers} registers, and the CPU has {}",

@@ -1,11 +1,11 @@
 //! Enumerates the schedules of a nest, and keeps the fastest.
 
 use super::Schedule;
-use super::cost::Model;
-use crate::Options;
+use super::cost::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
 use crate::memory::Buffers;
 use crate::nest::{Nest, volume};
+use crate::pack::CACHE_LINE;
 use firnc_base::Target;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
@@ -14,20 +14,17 @@ const BUSY_ACCUMULATORS: i64 = 8;
 const MAX_UNROLLED_STEPS: i64 = 144;
 /// Only short axes, such as a window's, are unrolled.
 const MAX_UNROLLED_EXTENT: i64 = 7;
+/// A trip of this many steps, over all accumulators, hides the cost of its loop.
+const TRIP_STEPS: i64 = 16;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 
-/// The schedule that the model puts at the options' rank, or the last if there are fewer. Zero is the fastest.
-pub(super) fn choose(
-    nest: &Nest,
-    buffers: &Buffers,
-    target: &Target,
-    options: &Options,
-) -> Schedule {
-    let rank = options.rank;
+/// The schedule at `rank` in the model's order, or the last if there are fewer. Zero is the fastest.
+pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target, rank: usize) -> Schedule {
     let model = Model::new(nest, buffers, target);
-    let (orders, mut best) = (model.orders(), Vec::<Schedule>::new());
-    for mut schedule in vectorisations(&model).iter().flat_map(|base| tiles(&model, base)) {
+    let (orders, mut best) = (orders(&model), Vec::<Schedule>::new());
+    let bases = along_weights(&model).map_or_else(|| vectorisations(&model), |base| vec![base]);
+    for mut schedule in bases.iter().flat_map(|base| tiles(&model, base)) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
         if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;
@@ -43,50 +40,74 @@ pub(super) fn choose(
     best.pop().expect("the smallest tile is always allowed")
 }
 
+/// The nest's own order, and for each operand that is reused, the one that keeps it in place.
+fn orders(model: &Model) -> Vec<Vec<Var>> {
+    let mut orders = vec![model.nest.axes.clone()];
+    for operand in model.operands.iter().filter(|_| model.nest.serial.is_empty()) {
+        let mut order = model.nest.axes.clone();
+        order.sort_by_key(|&axis| operand.along(axis) == Lanes::Same);
+        orders.extend((!orders.contains(&order)).then_some(order));
+    }
+    orders
+}
+
 fn whole_vector(extent: i64, most: i64) -> i64 {
     ((extent as u64).next_power_of_two() as i64).min(most)
 }
 
-/// Tiles of one vector.
-fn vectorisations(model: &Model) -> Vec<Schedule> {
-    let scalar = Schedule {
-        vector: None,
-        lanes: 1,
-        vectors: 1,
-        row: None,
-        rows: 1,
-        reduced_lanes: 1,
-        partials: 1,
-        unrolled: 0,
-        order: Vec::new(),
-        prefetch: None,
-        direction: None,
-        cycles: 0.0,
+/// A tile of one vector, whose accumulators have `reduced_lanes` for each of `group` points.
+fn single(vector: Option<Var>, lanes: i64, reduced_lanes: i64, group: i64) -> Schedule {
+    Schedule { vector, lanes, reduced_lanes, group, ..Schedule::SCALAR }
+}
+
+/// The vector for a product with constant weights. It decides how they are packed, so it is chosen
+/// by their shape alone, and every CPU and batch size shares one copy.
+fn along_weights(model: &Model) -> Option<Schedule> {
+    let (axis, last) = (*model.nest.axes.last()?, *model.nest.reduced_axes().last()?);
+    let weights = model.reduced().find(|it| it.is_packable && it.along(axis) != Lanes::Same)?;
+    let others = || model.operands.iter().filter(|it| it.role != Role::Loaded && !it.is_packable);
+    others().all(|it| matches!(it.along(axis), Lanes::Same | Lanes::Apart(1))).then_some(())?;
+
+    // Columns that would leave lanes idle take turns with a few steps of the reduction.
+    let is_broadcast =
+        |it: &Operand| it.along(axis) == Lanes::Same && it.along(last) == Lanes::Apart(1);
+    let can_interleave = others().all(|it| it.role == Role::Stored || is_broadcast(it));
+    let (line, steps) = (CACHE_LINE / weights.element_bytes, volume(model.nest.reduced_axes()));
+    let instructions = |turns: i64| {
+        div_ceil(axis.extent * turns, line) * (steps / turns + 4 * i64::from(turns.ilog2()))
     };
-    let across =
-        model.nest.reduced_axes().last().map_or(1, |axis| whole_vector(axis.extent, model.lanes));
-    // Weights must be packed the same way for every CPU and batch size.
-    if let Some(axis) = model.weight_axis() {
-        return vec![Schedule {
-            vector: Some(axis),
-            lanes: whole_vector(axis.extent, model.lanes),
-            ..scalar
-        }];
-    }
+    let suits =
+        |&turns: &i64| last.extent % turns == 0 && 10 * instructions(turns) < 9 * instructions(1);
+    let candidates = [2, 4, 8].into_iter().filter(|_| can_interleave && axis.extent < 4 * line);
+    let turns = candidates.filter(suits).min_by_key(|&turns| instructions(turns));
+
+    let (lanes, turns) =
+        (whole_vector(axis.extent, model.lanes), turns.unwrap_or(1).min(model.lanes));
+    (turns > 1 || 4 * axis.extent >= 3 * line)
+        .then(|| single(Some(axis), lanes, turns, lanes.min(model.lanes / turns)))
+}
+
+/// Every way to fill one vector.
+fn vectorisations(model: &Model) -> Vec<Schedule> {
+    let last = model.nest.reduced_axes().last().copied();
+    let across = last.map_or(1, |axis| whole_vector(axis.extent, model.lanes));
     let mut bases = Vec::new();
     for axis in free_axes(model.nest) {
         let (vector, lanes) = (Some(axis), whole_vector(axis.extent, model.lanes));
-        bases.push(Schedule { vector, lanes, ..scalar.clone() });
-        let powers = (1..=lanes.min(across).ilog2()).map(|power| 1 << power);
-        bases.extend(powers.map(|lanes| Schedule {
-            vector,
-            lanes,
-            reduced_lanes: across,
-            ..scalar.clone()
-        }));
+        bases.push(single(vector, lanes, 1, lanes));
+        bases.extend(
+            (1..=lanes.min(across).ilog2()).map(|power| single(vector, 1 << power, across, 1)),
+        );
+        // Short rows that follow each other in memory are loaded several at a time.
+        let is_dense = |it: &Operand| {
+            (it.along(last), it.along(axis)) == (Lanes::Apart(1), Lanes::Apart(across))
+        };
+        if last.is_some_and(|last| last.extent == across) && model.reduced().all(is_dense) {
+            bases.push(single(vector, lanes, across, lanes.min(model.lanes / across)));
+        }
     }
-    bases.extend((across > 1).then(|| Schedule { reduced_lanes: across, ..scalar.clone() }));
-    bases.push(scalar);
+    bases.extend((across > 1).then(|| single(None, 1, across, 1)));
+    bases.push(Schedule::SCALAR);
     bases
 }
 
@@ -97,34 +118,34 @@ fn free_axes(nest: &Nest) -> impl Iterator<Item = Var> {
 
 fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     let (nest, registers) = (model.nest, model.target.registers as i64);
-    let is_elementwise = nest.reduction.is_none();
+    let (is_elementwise, is_transform) = (nest.reduction.is_none(), nest.stores.len() > 2);
     let mut base = base.clone();
     let mut most_vectors = base.vector.map_or(1, |axis| div_ceil(axis.extent, base.lanes));
-    if base.reduced_lanes > 1 || (is_elementwise && nest.stores.len() > 2) {
-        most_vectors = 1;
-    } else if let Some(axis) =
-        base.vector.filter(|_| is_elementwise && model.point_cost() > LONG_CHAIN)
-    {
+    if is_elementwise && is_transform {
+        return vec![base];
+    }
+    if let Some(axis) = base.vector.filter(|_| is_elementwise && model.epilogue_cost > LONG_CHAIN) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
         base.lanes = whole_vector(axis.extent, base.lanes * (registers / 8).max(1));
-        most_vectors = 1;
+        (base.group, most_vectors) = (base.lanes, 1);
     }
     let mut tiles = Vec::new();
-    for row in [None].into_iter().chain(free_axes(nest).map(Some)) {
+    for row in [None].into_iter().chain(free_axes(nest).map(Some).filter(|&row| row != base.vector))
+    {
         let sizes: Vec<_> = match row {
             None => vec![1],
-            Some(_) if row == base.vector || nest.stores.len() > 2 => Vec::new(),
-            // A square of this size can be transposed in registers.
+            // A square of the second size can be transposed in registers.
             Some(axis) if is_elementwise => {
                 [4, base.lanes.min(model.lanes)].map(|n| n.min(axis.extent)).into()
             }
             Some(axis) => (2..=axis.extent.min(registers)).collect(),
         };
         for rows in sizes {
-            let most = if is_elementwise { 4 } else { (registers / rows).min(12) };
+            let room =
+                if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
             let tile =
                 |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() });
-            tiles.extend((1..=most.min(most_vectors)).map(tile));
+            tiles.extend((1..=room.clamp(1, 12).min(most_vectors)).map(tile));
         }
     }
     tiles
@@ -133,18 +154,19 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
 /// Completes a tile with how its reduction is unrolled and split.
 pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule) -> Schedule {
     let Some(last) = nest.reduced_axes().last() else { return schedule };
-    let across = if schedule.reduced_lanes > 1 { schedule.lanes } else { schedule.vectors };
-    let (accumulators, last_steps) =
-        (schedule.rows * across, div_ceil(last.extent, schedule.reduced_lanes));
-    let mut steps = accumulators;
+    let accumulators = schedule.rows * schedule.accumulators_across();
+    let last_steps = div_ceil(last.extent, schedule.reduced_lanes);
     let outer = nest.reduced_axes().iter().rev().skip(1).map(|axis| axis.extent);
+    let mut steps = accumulators;
     let fits = |extent: &i64| {
         steps *= extent;
         *extent <= MAX_UNROLLED_EXTENT && steps <= MAX_UNROLLED_STEPS
     };
     schedule.unrolled = [last_steps].into_iter().chain(outer).take_while(fits).count();
     let all_steps = volume(nest.reduced_axes()) / last.extent * last_steps;
-    schedule.partials =
+    let partials =
         div_ceil(BUSY_ACCUMULATORS, accumulators).min(last_steps).min(all_steps / 4).max(1);
-    schedule
+    let turns =
+        (TRIP_STEPS / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);
+    Schedule { partials, trip_steps: partials * turns, ..schedule }
 }

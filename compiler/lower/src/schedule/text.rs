@@ -36,13 +36,13 @@ pub(super) fn outline(nest: &Nest) -> String {
 
 fn describe_nest(nest: &Nest, schedule: &Schedule) -> Vec<String> {
     let name = |axis| letter(nest.axes.iter().take_while(|&&other| other != axis).count());
-    let Schedule { vectors, lanes, rows, reduced_lanes, .. } = schedule;
+    let Schedule { vectors, lanes, rows, reduced_lanes, group, .. } = schedule;
     let order: String = schedule.order.iter().map(|&axis| name(axis)).collect();
     let words = [
         Some(outline(nest)),
         schedule.vector.map(|axis| format!("vectors={}:{vectors}x{lanes}", name(axis))),
         schedule.row.map(|axis| format!("rows={}:{rows}", name(axis))),
-        (*reduced_lanes > 1).then(|| format!("reduced_lanes={reduced_lanes}")),
+        (*reduced_lanes > 1).then(|| format!("reduced_lanes={group}x{reduced_lanes}")),
         (order.len() > 1).then(|| format!("order={order}")),
     ];
     words.into_iter().flatten().collect()
@@ -121,14 +121,13 @@ fn parse_setting(nest: &mut NestRequest, key: &str, value: &str) -> Result<()> {
     match key {
         "vectors" => {
             let (axis, sizes) = along("an axis, a count and the lanes of each, as in `b:4x16`")?;
-            let (count, lanes) = sizes.split_once('x').unwrap_or(("1", sizes));
-            nest.vectors = Some((axis, number(count)?, number(lanes)?));
+            nest.vectors = Some((axis, count_and_lanes(sizes)?));
         }
         "rows" => {
             let (axis, count) = along("an axis and a count, as in `a:6`")?;
             nest.rows = Some((axis, number(count)?));
         }
-        "reduced_lanes" => nest.reduced_lanes = Some(number(value)?),
+        "reduced_lanes" => nest.reduced_lanes = Some(count_and_lanes(value)?),
         "order" => nest.order = Some(axes(value)?),
         _ => {
             let known = ["algorithm", "threads", "vectors", "rows", "reduced_lanes", "order"];
@@ -147,6 +146,12 @@ fn either(value: &str, yes: &str, no: &str) -> Result<bool> {
 fn number(text: &str) -> Result<i64> {
     let number = text.parse::<u16>().ok().filter(|&number| number > 0);
     number.map(i64::from).ok_or_else(|| error!("`{text}` is not a number from 1 to {}", u16::MAX))
+}
+
+/// `4x16`, or `16` for `1x16`.
+fn count_and_lanes(text: &str) -> Result<(i64, i64)> {
+    let (count, lanes) = text.split_once('x').unwrap_or(("1", text));
+    Ok((number(count)?, number(lanes)?))
 }
 
 fn axes(letters: &str) -> Result<Vec<usize>> {

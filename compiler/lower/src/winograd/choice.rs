@@ -76,12 +76,14 @@ impl<'a> Problem<'a> {
         self.window[0].size * self.window[1].size
     }
 
-    /// The time for `products` matrix products at each of `places`, and `extra` cycles for each.
-    fn cycles(&self, places: usize, products: usize, extra: f64, budget: &Budget) -> f64 {
-        let each = (self.input.dims[3] * self.output.dims[3].div_ceil(16)) as f64 / 2.0;
-        let count = (self.output.dims[0] * places * products) as f64;
-        let streaming = self.weight_bytes(products) as f64 / budget.bytes_per_cycle;
-        (count * each).max(streaming) + count * extra
+    /// The time for `sums` sums at each of `places`, each over `terms` vectors of input features.
+    fn cycles(&self, places: usize, sums: usize, terms: usize, budget: &Budget) -> f64 {
+        let (steps, outputs) = (terms * self.input.dims[3], self.output.dims[3]);
+        // Few outputs share their lanes among steps, and then pay for combining those.
+        let shared = (steps * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
+        let each = shared.min(steps * outputs.div_ceil(16)) as f64 / 2.0;
+        let streaming = self.weight_bytes(sums * terms) as f64 / budget.bytes_per_cycle;
+        ((self.output.dims[0] * places * sums) as f64 * each).max(streaming)
     }
 
     fn growth(&self, tile: [Transform; 2]) -> usize {
@@ -90,13 +92,13 @@ impl<'a> Problem<'a> {
 
     /// The tiles that beat direct convolution clearly, the fastest first.
     fn worthwhile(&self, budget: &Budget) -> Vec<[Transform; 2]> {
-        let direct =
-            self.cycles(self.output.dims[1] * self.output.dims[2], self.taps(), 0.0, budget);
+        let direct = self.cycles(self.output.dims[1] * self.output.dims[2], 1, self.taps(), budget);
         let vectors = self.input.dims[3].div_ceil(16) + self.output.dims[3].div_ceil(16);
         let cycles = |tile: &[Transform; 2]| {
-            let (places, extra) =
-                (self.tiles(*tile).iter().product(), vectors as f64 * TRANSFORM_CYCLES);
-            self.cycles(places, tile[0].products() * tile[1].products(), extra, budget)
+            let places: usize = self.tiles(*tile).iter().product();
+            let products = tile[0].products() * tile[1].products();
+            let transformed = self.output.dims[0] * places * products * vectors;
+            self.cycles(places, products, 1, budget) + transformed as f64 * TRANSFORM_CYCLES
         };
         let [rows, columns] = [0, 1].map(|dim| Transform::candidates(self.window[dim].size));
         let pairs = rows.iter().flat_map(|&row| columns.iter().map(move |&column| [row, column]));

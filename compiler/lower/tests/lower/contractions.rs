@@ -18,6 +18,18 @@ fn matrix_products_with_an_epilogue() {
 }
 
 #[test]
+fn few_columns_share_their_lanes_with_steps() {
+    for n in [2, 3, 8, 12, 24] {
+        let program = case(format!(
+            "x = f32[9,96] parameter(0)
+             w = f32[96,{n}] parameter(1)
+             ROOT d = f32[9,{n}] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
+        ));
+        assert!(program.weights(1).check().schedules().contains("reduced_lanes"));
+    }
+}
+
+#[test]
 fn batched_products_of_transposed_operands() {
     check_random(8, |sizes| {
         let ([m, k, n], [b], [l, r]) = (sizes.of(1..=40), sizes.of(1..=3), sizes.of(1..=2));

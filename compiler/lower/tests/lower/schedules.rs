@@ -29,7 +29,8 @@ fn any_valid_schedule_is_followed_and_right() {
     for settings in [
         "threads=on [30,70/50] vectors=b:3x8 rows=a:7 order=ba",
         "threads=off [30,70/50] vectors=a:2x4 rows=b:3 order=ab",
-        "threads=on [30,70/50] vectors=b:1x4 rows=a:2 reduced_lanes=16 order=ab",
+        "threads=on [30,70/50] vectors=b:1x4 rows=a:2 reduced_lanes=1x16 order=ab",
+        "threads=off [30,70/50] vectors=b:2x16 rows=a:3 reduced_lanes=8x2 order=ab",
         "threads=off [30,70/50] vectors=b:1x64 order=ab",
     ] {
         let line = format!("dot: {settings}\n");
@@ -73,7 +74,8 @@ fn an_impossible_schedule_says_why() {
         "dot: [30,70/50] vectors=b:2x12",
         "dot: [30,70/50] vectors=b:2x16 rows=b:2",
         "dot: [30,70/50] vectors=b:5x16 rows=a:30",
-        "dot: [30,70/50] vectors=b:2x16 reduced_lanes=16",
+        "dot: [30,70/50] vectors=b:2x16 reduced_lanes=8",
+        "dot: [30,70/50] vectors=b:2x16 reduced_lanes=4x4",
         "dot: [30,70/50] order=aa",
     ];
     let refusal =

@@ -1,0 +1,140 @@
+//! The time to issue a nest's instructions.
+//!
+//! Work is counted in slots, of which a cycle has two for arithmetic and two for loads. A step of a
+//! reduction is bound by its arithmetic, its loads, or the latency of its accumulators.
+
+use super::{Lanes, Model, Operand, Role};
+use crate::index::{Var, div_ceil};
+use crate::nest::{TermId, volume};
+use crate::pack::stream_panel;
+use crate::schedule::Schedule;
+
+const LATENCY_SLOTS: f64 = 8.0;
+/// Entering and leaving the loop of a reduction.
+const REDUCTION_SLOTS: f64 = 12.0;
+const LOOP_SLOTS: f64 = 2.0;
+
+/// A tile of a schedule: a whole one, or one at an edge.
+struct Tile<'a> {
+    schedule: &'a Schedule,
+    rows: i64,
+    width: i64,
+    sliding: Option<TermId>,
+}
+
+/// The slots to run something, and the number of its instructions.
+struct Cost {
+    run: f64,
+    code: f64,
+}
+
+impl Model<'_> {
+    /// `None` if the tile overflows the registers, and could be smaller.
+    pub(in crate::schedule) fn issue_cycles(&self, schedule: &Schedule) -> Option<f64> {
+        let sliding = schedule.sliding_load(self.nest, &self.body);
+        let can_shrink =
+            schedule.rows * schedule.vectors > 1 || (schedule.group == 1 && schedule.lanes > 1);
+        if can_shrink && self.registers(schedule, sliding) > self.target.registers as i64 {
+            return None;
+        }
+        let pieces = |axis: Option<Var>| {
+            let (extent, tile) = axis.map_or((1, 1), |axis| (axis.extent, schedule.tile(axis)));
+            [(extent / tile, tile), (1, extent % tile)].into_iter().filter(|it| it.0 * it.1 > 0)
+        };
+        let tiled = [schedule.row, schedule.vector];
+        let others = volume(self.nest.axes.iter().filter(|&&axis| !tiled.contains(&Some(axis))));
+        let mut slots = 0.0;
+        for (down, rows) in pieces(schedule.row) {
+            for (across, width) in pieces(schedule.vector) {
+                let Cost { run, code } = self.tile(&Tile { schedule, rows, width, sliding });
+                // Code is fetched once, from far away, and costs compile time too.
+                slots += run * (others * down * across) as f64 + code;
+            }
+        }
+        Some(slots / 2.0)
+    }
+
+    fn registers(&self, schedule: &Schedule, sliding: Option<TermId>) -> i64 {
+        let Some(reduction) = &self.nest.reduction else { return 0 };
+        let (across, results) = (schedule.accumulators_across(), reduction.elements.len() as i64);
+        let taps = sliding.and(reduction.axes.last()).map_or(1, |axis| axis.extent);
+        let kept =
+            self.reduced().filter(|it| schedule.rows > 1 && it.along(schedule.row) == Lanes::Same);
+        let kept: f64 = kept.map(|operand| operand.count(schedule.vector, across)).sum();
+        let temporaries = (self.step_cost as i64).clamp(1, 6);
+        schedule.rows * across * schedule.partials * results + kept as i64 * taps + temporaries
+    }
+
+    fn tile(&self, tile: &Tile) -> Cost {
+        let &Tile { schedule, rows, width, .. } = tile;
+        let (vectors, lanes) = (div_ceil(width, schedule.lanes), schedule.lanes.min(width));
+        let memory = |operand: &Operand| {
+            let count = operand.count(schedule.row, rows) * operand.count(schedule.vector, vectors);
+            count * operand.slots(schedule.vector, lanes.min(self.lanes), (schedule.row, rows))
+        };
+        let once = self.operands.iter().filter(|it| !matches!(it.role, Role::Reduced(_)));
+        let each = (rows * vectors) as f64 * self.epilogue_cost + once.map(memory).sum::<f64>();
+        let epilogue = each * div_ceil(lanes, self.lanes) as f64;
+        let Some(&last) = self.nest.reduced_axes().last() else {
+            return Cost { run: epilogue + LOOP_SLOTS, code: epilogue };
+        };
+        // About half of an epilogue hides behind the next tile.
+        let Cost { run, code } = self.reduction(tile, last);
+        let copies = if schedule.rolls_epilogue(self.nest, rows) { 1.0 / rows as f64 } else { 1.0 };
+        Cost { run: run + 0.5 * epilogue, code: code + copies * epilogue }
+    }
+
+    fn reduction(&self, tile: &Tile, last: Var) -> Cost {
+        let (schedule, across) = (tile.schedule, div_ceil(tile.width, tile.schedule.group));
+        let accumulators = (tile.rows * across) as f64;
+        let arithmetic = accumulators * self.step_cost;
+        let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
+        let latency = LATENCY_SLOTS * self.combine_cost.min(3.0) / schedule.partials as f64;
+        let step = arithmetic.max(loads).max(latency) + 0.12 * loads;
+
+        let axes = self.nest.reduced_axes();
+        let steps = |axes: &[Var]| {
+            volume(axes) / last.extent * div_ceil(last.extent, schedule.reduced_lanes)
+        };
+        let in_a_row = match schedule.unrolled {
+            0 => schedule.trip_steps,
+            count => steps(&axes[axes.len() - count..]),
+        } as f64;
+        let mut joins = accumulators * (schedule.partials - 1) as f64 * self.combine_cost;
+        if schedule.reduced_lanes > 1 {
+            let last_levels = schedule.reduced_lanes.ilog2().saturating_sub(across.ilog2());
+            joins += (accumulators + (tile.rows * i64::from(last_levels)) as f64)
+                * (2.0 + self.combine_cost);
+        }
+        let run = steps(axes) as f64 * (step + 0.5 / in_a_row) + joins + REDUCTION_SLOTS;
+        Cost { run, code: in_a_row * (arithmetic + loads) + joins }
+    }
+
+    /// The slots that loading one operand takes, in one step of the reduction.
+    fn step_loads(&self, operand: &Operand, tile: &Tile, last: Var) -> f64 {
+        let (schedule, across) = (tile.schedule, div_ceil(tile.width, tile.schedule.group));
+        let down = match (operand.along(schedule.row), operand.along(last)) {
+            (Lanes::Apart(row), Lanes::Apart(tap))
+                if tile.sliding.map(Role::Reduced) == Some(operand.role) =>
+            {
+                ((tile.rows - 1) * (row / tap) + last.extent) as f64 / last.extent as f64
+            }
+            _ => operand.count(schedule.row, tile.rows),
+        };
+        let each = match (schedule.reduced_lanes, schedule.group) {
+            (1, lanes) => operand.slots(schedule.vector, lanes.min(tile.width), (None, 1)),
+            (lanes, 1) => operand.slots(Some(last), lanes, (None, 1)),
+            _ => 1.0,
+        };
+        let collides = operand.collides(schedule.row, tile.rows)
+            || (schedule.group == 1 && operand.collides(schedule.vector, across));
+        let straddles_panels = schedule
+            .streams(self.nest, |axis| operand.along(axis) != Lanes::Same)
+            && schedule.vector.is_some_and(|axis| {
+                let tile = schedule.tile(axis);
+                tile < axis.extent && stream_panel(axis, operand.element_bytes) % tile != 0
+            });
+        let penalty = if collides || (operand.is_packable && straddles_panels) { 3.0 } else { 1.0 };
+        penalty * down * operand.count(schedule.vector, across) * each
+    }
+}

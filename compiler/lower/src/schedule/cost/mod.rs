@@ -1,0 +1,83 @@
+//! The model of a core that schedules are scored on. A nest is bound by the instructions of its
+//! tiles, or by the bytes that a cache misses.
+
+mod issue;
+mod operand;
+
+use super::Schedule;
+use crate::index::{Var, div_ceil};
+use crate::memory::Buffers;
+use crate::nest::{Nest, Term, TermId};
+use firnc_base::{BinaryOp, Target};
+use firnc_hlo::Op;
+pub(super) use operand::{Lanes, Operand, Role};
+
+const L2_BYTES_PER_CYCLE: f64 = 56.0;
+const L3_BYTES_PER_CYCLE: f64 = 24.0;
+
+pub(super) struct Model<'a> {
+    pub nest: &'a Nest,
+    pub target: &'a Target,
+    /// How many of the nest's widest elements fill a register.
+    pub lanes: i64,
+    pub operands: Vec<Operand>,
+    body: Vec<TermId>,
+    /// Instructions for one step of the reduction, for combining alone, and for the epilogue.
+    step_cost: f64,
+    combine_cost: f64,
+    pub epilogue_cost: f64,
+}
+
+impl<'a> Model<'a> {
+    pub(super) fn new(nest: &'a Nest, buffers: &Buffers, target: &'a Target) -> Self {
+        let (body, epilogue) = (nest.body(), nest.epilogue());
+        let varying = body.iter().chain(&epilogue).copied().filter(|&id| !nest.is_uniform(id));
+        let vectors = varying.chain(nest.stores.iter().map(|store| store.value));
+        let lanes = vectors.map(|id| target.lanes(nest.element(id))).min().unwrap_or(1) as i64;
+
+        let role = |id| if body.contains(&id) { Role::Reduced(id) } else { Role::Loaded };
+        let loads = nest.loads().map(|(id, access)| (access, role(id)));
+        let accesses = loads.chain(nest.stores.iter().map(|store| (&store.to, Role::Stored)));
+        let operands =
+            accesses.map(|(it, role)| Operand::new(nest, it, role, buffers, lanes)).collect();
+
+        let is = |ids: &[TermId], op| matches!(nest.term(ids[0]), Term::Apply(it, _) if *it == Op::Binary(op));
+        let is_fused = nest.reduction.iter().any(|reduction| {
+            is(&reduction.elements, BinaryOp::Multiply) && is(&reduction.combined, BinaryOp::Add)
+        });
+        let [body_cost, combine_cost, epilogue_cost] =
+            [&body, &nest.combiner(), &epilogue].map(|terms| nest.cost(terms) as f64);
+        let step_cost = body_cost + combine_cost - f64::from(is_fused && target.fused_multiply_add);
+        Self { nest, target, lanes, operands, body, step_cost, combine_cost, epilogue_cost }
+    }
+
+    /// The operands that are loaded at each step of the reduction.
+    pub(super) fn reduced(&self) -> impl Iterator<Item = &Operand> {
+        self.operands.iter().filter(|operand| matches!(operand.role, Role::Reduced(_)))
+    }
+
+    /// The time for the nest, given the time to issue its instructions. What is not the bottleneck
+    /// still does not overlap perfectly.
+    pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
+        let near = self.missed_bytes(schedule, self.target.l1_bytes) / L2_BYTES_PER_CYCLE;
+        let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
+        issue.max(near).max(far) + 0.1 * (near + issue) + 0.3 * far
+    }
+
+    /// Finds the outermost loop whose one trip fits in the cache. Each run of that loop then brings
+    /// in what it touches once.
+    fn missed_bytes(&self, schedule: &Schedule, cache: usize) -> f64 {
+        let footprint = |outside: &[Var]| -> f64 {
+            let steps = |axis: Var| match outside.contains(&axis) {
+                true => schedule.tile(axis).min(axis.extent),
+                false => axis.extent,
+            };
+            self.operands.iter().map(|operand| operand.footprint(&steps)).sum()
+        };
+        let order = &schedule.order;
+        let fits = |depth: &usize| footprint(&order[..depth + 1]) <= 0.75 * cache as f64;
+        let outside = &order[..(0..order.len()).find(fits).unwrap_or(order.len())];
+        let trips = outside.iter().map(|&axis| div_ceil(axis.extent, schedule.tile(axis)) as f64);
+        trips.product::<f64>() * footprint(outside)
+    }
+}

@@ -76,6 +76,15 @@ class Case:
         """Has TensorFlow run another function of the same arguments for the answer."""
         return dataclasses.replace(self, reference=reference)
 
+    def via_f32(self) -> "Case":
+        """Takes the answer from the f32 kernel: for a narrower first argument that has none."""
+
+        def reference(first: tf.Tensor, *args: Any, **kwargs: Any) -> Any:
+            results = self.function(tf.cast(first, tf.float32), *args, **kwargs)
+            return tf.nest.map_structure(lambda result: tf.cast(result, first.dtype), results)
+
+        return self.same_as(reference)
+
     def then(self, after: Callable[..., Any]) -> "Case":
         """Puts the results through more ops, as to remove a sign that is not defined."""
 

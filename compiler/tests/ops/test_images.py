@@ -1,10 +1,9 @@
 """Resizing, cropping and colour."""
 
 import numpy as np
-import tensorflow as tf
 
 from arrays import FLOATS, bf16, f16, f32, f64, floats, ints, s8, s32, s64, u8, u16, values
-from cases import apply, cases, const, op
+from cases import cases, const, op
 
 GRIDS = ({}, {"align_corners": True}, {"half_pixel_centers": True})
 # From, to: larger by a whole factor and by an odd one, smaller, the same, and from and to one.
@@ -75,6 +74,9 @@ def test_crop_and_resize():
             yield op.CropAndResize(image, boxes, images, size, method=method, extrapolation_value=7)
     for dtype in (u8, s32, f16, f64):
         yield op.CropAndResize(values(2, 1, 5, 1, dtype=dtype), const(boxes), images, [2, 3])
+    # Whether the last sample of a box that ends at the edge is inside depends on its last bit.
+    clipped = np.concatenate([floats(99, 2, low=0, high=1), np.ones((99, 2), f32)], 1)
+    yield op.CropAndResize(floats(1, 38, 50, 1), clipped, np.zeros(99, s32), [7, 14])
     yield op.CropAndResize(floats(2, 3, 3, 2), boxes[:0], images[:0], [2, 2])
 
 
@@ -102,10 +104,5 @@ def test_colour_adjustments():
         yield op[name](floats(2, 1, 2, 3, 3, low=0, high=255), 0.5)
         yield op[name](floats(1, 4, 3), 0.25)
         yield op[name](floats(0, 2, 2, 3), 0.5)
-        yield op[name](image.astype(f16), 0.4).same_as(in_f32(name))
+        yield op[name](image.astype(f16), 0.4).via_f32()
     yield op.AdjustContrastv2(floats(3, 2, 5), 2.0)
-
-
-def in_f32(name):
-    """TensorFlow has only an f32 kernel."""
-    return lambda image, amount: tf.cast(apply(name, tf.cast(image, f32), amount), image.dtype)

@@ -52,6 +52,7 @@ def test_solve_and_inverse():
         yield op.MatrixSolve(matrix, rhs, adjoint=number % 2 == 0)
         yield op.MatrixInverse(matrix, adjoint=number % 2 == 1)
     yield op.MatrixInverse(needs_pivots((), 3, f16))
+    yield op.MatrixDeterminant(needs_pivots((), 3, f16)).via_f32()
 
 
 @cases

@@ -6,7 +6,22 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.util.quantization import uniform_quant_ops_attr_pb2
 
-from arrays import FLOATS, SHAPES, bf16, f32, f64, floats, ints, s8, s16, s32, special, u32, u64
+from arrays import (
+    FLOATS,
+    SHAPES,
+    bf16,
+    f16,
+    f32,
+    f64,
+    floats,
+    ints,
+    s8,
+    s16,
+    s32,
+    special,
+    u32,
+    u64,
+)
 from cases import apply, case, cases, const, op
 
 NARROW = (tf.qint8, tf.quint8, tf.qint16, tf.quint16)
@@ -65,7 +80,11 @@ def test_fake_quant():
         yield op.FakeQuantWithMinMaxVarsGradient(gradient, x, low, high, **attributes)
     for shape in SHAPES:
         yield op.FakeQuantWithMinMaxArgs(floats(*shape, low=-8, high=8))
-    yield op.FakeQuantWithMinMaxArgs(special()[:-1], min=0, max=255)
+    yield op.FakeQuantWithMinMaxArgs(special(), min=0, max=255)
+    halfway = (np.arange(-128, 127, dtype=f32) + 0.5) * f32(12 / 255)
+    around = np.stack([halfway + steps * np.spacing(halfway) for steps in range(-4, 5)])
+    yield op.FakeQuantWithMinMaxArgs(around)
+    yield op.FakeQuantWithMinMaxVars(around, scalar(-6), scalar(6))
     yield op.FakeQuantWithMinMaxVars(floats(5), scalar(0), scalar(0))
     yield op.FakeQuantWithMinMaxVarsGradient(floats(5), floats(5), scalar(0), scalar(0))
     low, high = np.array([*FAKE_RANGES, (0, 0)], f32).T
@@ -90,6 +109,7 @@ def test_quantize_and_dequantize():
     for mode in ("HALF_TO_EVEN", "HALF_UP"):
         yield op.QuantizeAndDequantizeV2(halves, -128.0, 127.0, range_given=True, round_mode=mode)
     yield op.QuantizeAndDequantizeV4(floats(9, dtype=f64), 0, 0, num_bits=40)
+    yield op.QuantizeAndDequantizeV4(floats(9, dtype=f16), 0, 0).via_f32()
     yield op.QuantizeAndDequantizeV4(np.zeros(3, f32), 0, 0)
     yield op.QuantizeAndDequantizeV4(floats(2, 0), -1, 1, range_given=True)
 

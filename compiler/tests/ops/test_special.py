@@ -85,4 +85,5 @@ def test_zeta_and_polygamma():
         yield op.Polygamma(np.array([[0], [1], [2], [5], [1.5], [-1]], dtype), q)
     # In f32, TensorFlow stops after nine terms, however far below zero they start.
     yield op.Zeta(np.array([2.0, 3.0]), np.array(-12.3))
+    yield op.Zeta(np.array(np.inf), np.array([0.5, 1, 3]))
     yield op.Zeta(floats(0), floats())

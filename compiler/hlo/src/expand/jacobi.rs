@@ -6,7 +6,7 @@
 //! rotation, so the results are as accurate as the element type allows.
 
 use super::matrix::{adjoint, diagonal, identity_matrix, matrix_dims, positions};
-use super::matrix::{square_dims, squared_magnitude, take_rows};
+use super::matrix::{row_dim, square_dims, squared_magnitude, take_rows};
 use super::qr;
 use crate::Tensor;
 use firnc_base::ElementType::{Pred, S32};
@@ -53,7 +53,7 @@ pub fn svd(matrix: Tensor<'_>, full: bool) -> Result<(Tensor<'_>, Tensor<'_>, Te
 
 /// Each matrix over its largest element, so that no square overflows, and those as `[..., 1]`.
 fn normalize(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
-    let down = matrix.rank() - 2;
+    let down = row_dim(matrix);
     let largest = matrix.abs().reduce_max(&[down, down + 1]).expand_dims(&[down]);
     let scale = largest.less_equal(0).select(1, largest);
     let divisor = scale.expand_dims(&[down]);
@@ -108,7 +108,7 @@ fn diagonalize(matrix: Tensor<'_>, sides: Sides) -> Result<(Tensor<'_>, Tensor<'
 
 /// The next matrix and rotations, and whether anything turned.
 fn sweep<'t>(matrix: Tensor<'t>, rotations: Tensor<'t>, sides: Sides) -> Vec<Tensor<'t>> {
-    let (tracer, down) = (matrix.tracer(), matrix.rank() - 2);
+    let (tracer, down) = (matrix.tracer(), row_dim(matrix));
     let initial = [matrix, rotations, tracer.scalar(Pred, false)];
     tracer.for_loop(matrix.dim(down) - 1, &initial, |_, state| {
         let rotation = Rotation::of(state[0], sides);
@@ -136,7 +136,7 @@ struct Rotation<'t> {
 impl<'t> Rotation<'t> {
     /// The smaller of the rotations that make `[[a, g], [conj g, b]]` diagonal.
     fn of(matrix: Tensor<'t>, sides: Sides) -> Self {
-        let (down, element) = (matrix.rank() - 2, matrix.element());
+        let (down, element) = (row_dim(matrix), matrix.element());
         let (top, bottom) = halves(matrix, down);
         let (weights, g) = match sides {
             Sides::Left => {
@@ -162,7 +162,7 @@ impl<'t> Rotation<'t> {
 
     /// Rotates the pairs, and then moves every row but the first one place round the table.
     fn apply(&self, matrix: Tensor<'t>) -> Tensor<'t> {
-        let (tracer, down) = (matrix.tracer(), matrix.rank() - 2);
+        let (tracer, down) = (matrix.tracer(), row_dim(matrix));
         let (half, (top, bottom)) = (matrix.dim(down) / 2, halves(matrix, down));
         let (top, bottom) =
             (self.cosine * top - self.sine * bottom, self.sine.conj() * top + self.cosine * bottom);

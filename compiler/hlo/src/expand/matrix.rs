@@ -19,9 +19,14 @@ pub fn square_dims(matrix: Tensor) -> Result<(Vec<usize>, usize)> {
     Ok((batch, rows))
 }
 
+/// The dimension that counts rows. It is zero for a failed tensor.
+pub fn row_dim(matrix: Tensor) -> usize {
+    matrix.rank().saturating_sub(2)
+}
+
 /// The `s32` row and column of each element.
 pub fn positions(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
-    let (shape, down) = (matrix.shape().with_element(S32), matrix.rank().max(2) - 2);
+    let (shape, down) = (matrix.shape().with_element(S32), row_dim(matrix));
     (matrix.tracer().iota(&shape, down), matrix.tracer().iota(&shape, down + 1))
 }
 
@@ -52,5 +57,5 @@ pub fn squared_magnitude(x: Tensor<'_>) -> Tensor<'_> {
 /// The rows of each matrix in an `order` of its own, which is `[..., rows]`.
 pub fn take_rows<'t>(matrix: Tensor<'t>, order: Tensor<'t>) -> Tensor<'t> {
     let order = order.expand_dims(&[order.rank()]).broadcast_to(&matrix.dims());
-    matrix.take_along(matrix.rank().max(2) - 2, order)
+    matrix.take_along(row_dim(matrix), order)
 }

@@ -1,6 +1,6 @@
 //! The QR factorisation, by Householder reflections, with LAPACK's choice of signs.
 
-use super::matrix::{adjoint, identity_matrix, matrix_dims, positions, squared_magnitude};
+use super::matrix::{adjoint, identity_matrix, matrix_dims, positions, row_dim, squared_magnitude};
 use crate::Tensor;
 use firnc_base::Result;
 
@@ -17,7 +17,7 @@ pub fn qr(matrix: Tensor<'_>, full: bool) -> Result<(Tensor<'_>, Tensor<'_>)> {
     let (_, rows, columns) = matrix_dims(matrix)?;
     let inner = if full { rows } else { rows.min(columns) };
     let reflections = Reflections::of(matrix)?;
-    let upper = reflections.packed.slice_in(matrix.rank() - 2, 0..inner);
+    let upper = reflections.packed.slice_in(row_dim(matrix), 0..inner);
     let (row, column) = positions(upper);
     Ok((reflections.product(inner)?, row.less_equal(column).select(upper, 0)))
 }
@@ -58,7 +58,7 @@ impl<'t> Reflections<'t> {
 
 /// Reflects what is below the diagonal in one column away. Gives the packed matrix and the `tau`.
 fn clear_column<'t>(matrix: Tensor<'t>, step: Tensor<'t>) -> (Tensor<'t>, Tensor<'t>) {
-    let (down, element) = (matrix.rank() - 2, matrix.element());
+    let (down, element) = (row_dim(matrix), matrix.element());
     let column = matrix.dynamic_slice_in(down + 1, step, 1);
     let (row, _) = positions(column);
     let head = column.dynamic_slice_in(down, step, 1);

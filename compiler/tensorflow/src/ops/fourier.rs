@@ -27,14 +27,20 @@ fn transform<'t>(node: &Node<'t>, kind: FftKind, rank: usize) -> Result<Tensor<'
         return Ok(fft(x, kind, &x.dims()[first..]));
     }
 
-    // The real transforms are told their lengths, and ignore what is beyond them.
+    // The real transforms are told their lengths, and ignore what is beyond them. An empty
+    // dimension stands for zeros.
     let lengths = node.sizes(1)?;
     ensure!(lengths.len() == rank, "`fft_length` must have {rank} elements, not {lengths:?}");
     for (dim, &length) in (first..).zip(&lengths) {
         let needed =
             if kind == InverseReal && dim + 1 == x.rank() { length / 2 + 1 } else { length };
-        ensure!(x.dim(dim) >= needed, "{} is too small for `fft_length` {lengths:?}", x.shape());
-        x = x.slice_in(dim, 0..needed);
+        let size = x.dim(dim);
+        ensure!(
+            size == 0 || size >= needed,
+            "{} is too small for `fft_length` {lengths:?}",
+            x.shape()
+        );
+        x = x.pad_in(dim, 0, 0, needed as i64 - size as i64);
     }
     Ok(fft(x, kind, &lengths))
 }

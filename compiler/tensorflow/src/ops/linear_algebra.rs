@@ -28,7 +28,7 @@ pub(super) const OPS: Table = ops! {
     },
     "XlaSvd" => |node| svd(node, true, true),
     "TridiagonalMatMul" => tridiagonal::matmul,
-    "TridiagonalSolve" => tridiagonal::solve,
+    "TridiagonalSolve" => |node| precisely(node, |system| Ok([tridiagonal::solve(node, system)?])),
 };
 
 /// Runs an algorithm on the inputs in at least single precision, and gives its results their type.

@@ -159,7 +159,7 @@ fn resize<'t>(
     along: impl Fn(Axis, Tensor<'t>) -> Tensor<'t>,
 ) -> Result<Tensor<'t>> {
     let axes = Axis::changing(node, images, &node.sizes(1)?)?;
-    Ok(axes.into_iter().fold(images, |images, axis| along(axis, images)))
+    axes.into_iter().try_fold(images, |images, axis| along(axis, images).checked())
 }
 
 pub(super) fn nearest_neighbor<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
@@ -178,6 +178,6 @@ pub(super) fn bilinear_grad<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     let [gradients, images] = node.inputs()?;
     let [_, height, width, _] = gradients.dims_of()?;
     let axes = Axis::changing(node, images, &[height, width])?;
-    let spread = axes.into_iter().rfold(gradients, |gradients, axis| axis.spread(gradients));
+    let spread = axes.into_iter().try_rfold(gradients, |x, axis| axis.spread(x).checked())?;
     Ok(spread.convert(images.element()))
 }

@@ -3,7 +3,7 @@
 
 use crate::ops::prelude::*;
 use crate::ops::special::smallest_normal;
-use firnc_hlo::expand::matrix_dims;
+use firnc_hlo::expand::{matrix_dims, row_dim};
 
 /// Moves elements `places` further along `dim`, and brings in zeros.
 fn shift(tensor: Tensor<'_>, dim: usize, places: i64) -> Tensor<'_> {
@@ -22,8 +22,7 @@ pub(super) fn matmul<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// Gaussian elimination. The solution of a singular system is NaN, unless it is to be perturbed.
-pub(super) fn solve<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
-    let [diagonals, rhs] = node.inputs()?;
+pub(super) fn solve<'t>(node: &Node<'t>, [diagonals, rhs]: [Tensor<'t>; 2]) -> Result<Tensor<'t>> {
     let (batch, size, _) = matrix_dims(rhs)?;
     let (down, expected) = (batch.len(), [&batch[..], &[3, size]].concat());
     ensure!(
@@ -54,7 +53,7 @@ pub(super) fn solve<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 /// Makes the matrix upper triangular. A row of `band` holds three elements from just before the
 /// diagonal, and one of the result holds three from the diagonal on.
 fn eliminate<'t>(band: Tensor<'t>, rhs: Tensor<'t>, pivoting: bool) -> (Tensor<'t>, Tensor<'t>) {
-    let (tracer, down) = (band.tracer(), band.rank() - 2);
+    let (tracer, down) = (band.tracer(), row_dim(band));
     let lead = |row: Tensor<'t>| row.slice_in(down + 1, 0..1);
     let first = |matrix: Tensor<'t>| matrix.slice_in(down, 0..1);
     let following = [band, rhs].map(|matrix| shift(matrix, down, -1));
@@ -76,7 +75,7 @@ fn eliminate<'t>(band: Tensor<'t>, rhs: Tensor<'t>, pivoting: bool) -> (Tensor<'
 }
 
 fn substitute<'t>(pivots: Tensor<'t>, band: Tensor<'t>, rhs: Tensor<'t>) -> Tensor<'t> {
-    let down = band.rank() - 2;
+    let down = row_dim(band);
     let (size, nothing) = (band.dim(down), rhs.slice_in(down, 0..1).zeros_like());
     band.tracer().for_loop(size, &[rhs, nothing, nothing], |done, state| {
         let row = (size - 1) as i64 - done;

@@ -1,6 +1,6 @@
 //! Floats rounded to the values that a quantised type could hold.
 
-use super::along;
+use super::{along, largest, unfused};
 use crate::ops::prelude::*;
 use firnc_hlo::expand::round_half_away;
 use firnc_hlo::other_dims;
@@ -58,7 +58,7 @@ pub(super) fn fake_quant<'t>(node: &Node<'t>, limits: Limits) -> Result<Tensor<'
     // The two round differently, and TensorFlow's kernels differ in just this way.
     let level = match limits {
         Limits::Scalars => above_low / levels.step,
-        _ => above_low * levels.inverse_step,
+        _ => unfused(above_low * levels.inverse_step),
     };
     Ok(levels.is_unset.select(0, (level - levels.zero + 0.5).floor() * levels.step))
 }
@@ -107,9 +107,9 @@ fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Re
     let most = (1 << (bits - signed)) - 1;
     let least = if signed { -most - !node.attr_or("narrow_range", false)? } else { most * 0 };
     let (least, most) = (least.convert(x.element()), most.convert(x.element()));
-    let largest = if x.element() == F64 { f64::MAX } else { f32::MAX.into() };
-    let scale =
-        |level: Tensor<'t>, limit| (level * limit).greater(0).select(level / limit, largest);
+    let scale = |level: Tensor<'t>, limit| {
+        (level * limit).greater(0).select(level / limit, largest(x.element()))
+    };
     let (low_scale, high_scale) = (scale(least, low), scale(most, high));
     let low_binds = low_scale.less(high_scale);
     let step = low_binds.select(low / least, high / most);
@@ -118,7 +118,7 @@ fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Re
     let scaled = if given { x.min(high).max(low) } else { x } * low_scale.min(high_scale);
     let rounded = match node.attr_or("round_mode", "HALF_TO_EVEN")? {
         "HALF_TO_EVEN" => scaled.round_even(),
-        "HALF_UP" => (scaled + 0.5).floor(),
+        "HALF_UP" => (unfused(scaled) + 0.5).floor(),
         mode => bail!("`round_mode` must be `HALF_TO_EVEN` or `HALF_UP`, not `{mode}`"),
     };
     Ok((rounded * step).convert(input.element()))

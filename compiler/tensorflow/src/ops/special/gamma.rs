@@ -79,13 +79,14 @@ pub(super) fn zeta<'t>(x: Tensor<'t>, q: Tensor<'t>) -> Tensor<'t> {
         },
     );
     let (base, power) = (state[0], state[0].pow(-x));
-    let mut sum = state[1] + base.pow(1.0 - x) / (x - 1.0) + 0.5 * power;
-    let mut term = power * x / (2.0 * base);
+    let (mut correction, mut term) = (x.full_like(0.5), x / (2.0 * base));
     for (k, bernoulli) in BERNOULLI.into_iter().enumerate() {
         let n = (2 * k + 2) as f64;
-        sum = sum + term * bernoulli;
+        correction = correction + term * bernoulli;
         term = term * (x + (n - 1.0)) / base * (x + n) / (base * ((n + 1.0) * (n + 2.0)));
     }
+    let rest = base.pow(1.0 - x) / (x - 1.0) + power.equal(0).select(0, power * correction);
+    let sum = state[1] + rest;
 
     let at_pole = is_whole(x * 0.5).select(f64::INFINITY, x.full_like(f64::NAN));
     let is_undefined = x.less(1) | (q.less_equal(0) & !is_whole(x));

@@ -67,7 +67,7 @@ impl<'t> GammaTail<'t> {
     }
 
     fn tail(&self) -> Tensor<'t> {
-        (self.x.is_inf() & self.a.is_finite()).select(0, self.weight() * self.sum)
+        (self.x.is_inf() & self.a.is_finite()).select(0, (self.weight() * self.sum).min(1))
     }
 
     pub(super) fn lower(&self) -> Tensor<'t> {

@@ -97,6 +97,9 @@ def rows(x):
 
 @cases
 def test_arithmetic_on_bounded_values():
+    def crops(x):
+        return tf.zeros([rows(x)], tf.int32), [2, 3]
+
     for function in (
         lambda x: tf.exp(x) / x + [1.0, 2.0, 3.0],
         lambda x: tf.where(x > 0, x, tf.ones_like(x)),
@@ -109,11 +112,23 @@ def test_arithmetic_on_bounded_values():
         lambda x: [tf.cumsum(x, reverse=True), tf.math.cumprod(x, exclusive=True)],
         lambda x: [tf.nn.softmax(x), tf.nn.log_softmax(tf.transpose(x))],
         lambda x: [tf.matmul(x, x, transpose_a=True), tf.matmul(x, x, transpose_b=True)],
-        lambda x: [tf.einsum("ij,ik->kj", x, x), tf.einsum("ij,kj->ik", x, x), x[None] @ tf.ones([3, 2])],
+        lambda x: [
+            tf.einsum("ij,ik->kj", x, x),
+            tf.einsum("ij,kj->ik", x, x),
+            x[None] @ tf.ones([3, 2]),
+        ],
         lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits(tf.argmin(x, 1), x),
         lambda x: [tf.math.top_k(x[:, 0], 2).indices, tf.math.top_k(x, 2).values, tf.sort(x, 0)],
-        lambda x: tf.nn.conv2d(x[None, :, :, None], tf.ones([3, 2, 1, 2]), 1, "SAME"),
-        lambda x: tf.nn.max_pool2d(x[:, :, None, None], 2, 1, "SAME"),
+        lambda x: [tf.compat.v1.where(x[:, 0] > 0, x, -x), tf.math.lgamma(x + 3), tf.nn.elu(x)],
+        lambda x: [tf.bitcast(tf.sign(x), tf.uint8), tf.reduce_mean(tf.cast(x * 9, tf.int32), 0)],
+        lambda x: [
+            tf.abs(tf.signal.rfft(x)),
+            tf.linalg.cross(x, x * x),
+            tf.image.rgb_to_hsv(x + 2),
+        ],
+        lambda x: tf.linalg.det(x[:, None] * x[:, :, None] + np.eye(3)),
+        lambda x: tf.image.resize(x[:, :, None, None], [2, 2]),
+        lambda x: tf.image.crop_and_resize(np.eye(4)[None, ..., None], x @ np.eye(3, 4), *crops(x)),
     ):
         yield on_masked(function, 3)
     for keep in ((0, 0, 0), (1, 1, 1)):
@@ -125,11 +140,31 @@ def test_arithmetic_on_bounded_values():
 
 
 @cases
+def test_windows_over_bounded_values():
+    def slide(x):
+        image, kernel = x[None, :, :, None], np.arange(12, dtype=f32).reshape(3, 2, 1, 2)
+        for stride in (1, 2, 3):
+            for padding in ("SAME", "VALID"):
+                yield tf.nn.conv2d(image, kernel, stride, padding)
+                yield tf.nn.max_pool2d(image, [4, 1], stride, padding)
+                yield tf.nn.avg_pool2d(image, 3, stride, padding)
+        yield tf.nn.conv2d(x[:, :, None, None], kernel, 1, "SAME")
+
+    for count in (4, 5, 6):
+        yield on_masked(lambda x: list(slide(x)), 3, keep=np.arange(7) >= 7 - count)
+
+
+@cases
 def test_movement_of_bounded_values():
     for function in (
         lambda x: [tf.reshape(x, [-1]), tf.reshape(x, [-1, 2, 2]), tf.reshape(x, [2, -1])],
         lambda x: [tf.reshape(tf.transpose(x), [-1]), tf.reshape(x, [rows(x), 1, 4])],
-        lambda x: tf.reshape(x, [4, 4]),
+        lambda x: [tf.reshape(x, [4, 4]), tf.unstack(x, 4)[3], tf.squeeze(x[3:], 0)],
+        lambda x: tf.roll(tf.ensure_shape(tf.pad(x, [[0, 9 - rows(x)], [0, 0]]), [9, 4]), 1, 0),
+        lambda x: tf.split(x, [1, tf.shape(x)[1] - 1], 1),
+        lambda x: [x[: tf.cast(tf.cast(rows(x), f32) * 0.6, s32)], x[tf.size(x) % 3 :]],
+        lambda x: tf.gather(x, tf.argsort(x), batch_dims=1),
+        lambda x: apply("ListDiff", tf.argmax(x, 1), tf.argmin(x, 1)[2:]),
         lambda x: [
             tf.squeeze(tf.expand_dims(x, 1), 1),
             tf.stack([x, -x], 1),
@@ -140,7 +175,10 @@ def test_movement_of_bounded_values():
         lambda x: [tf.slice(x, [1, 0], [-1, 2]), tf.slice(x, [1, 1], [2, -1]), x[: rows(x) // 2]],
         lambda x: [tf.reverse(x, [0, 1]), tf.tile(x, [2, 3]), tf.pad(x, [[1, 2], [0, 1]])],
         lambda x: [tf.gather(x, [2, 0]), tf.gather(x, [1], axis=1), tf.gather_nd(x, [[1, 2]])],
-        lambda x: [tf.one_hot(tf.argmax(x, 1), 4), tf.gather([4.0, 1.0, 9.0, 5.0], tf.argmax(x, 1))],
+        lambda x: [
+            tf.one_hot(tf.argmax(x, 1), 4),
+            tf.gather([4.0, 1.0, 9.0, 5.0], tf.argmax(x, 1)),
+        ],
         lambda x: [tf.range(rows(x)), tf.ones(tf.shape(x)), tf.zeros([tf.shape(x)[1], 2])],
         lambda x: [tf.broadcast_to(x[0], tf.shape(x)), tf.tile(x[:1], [rows(x), 1])],
         lambda x: [tf.where(x > 0), tf.unique(tf.argmax(x, 1)).y, tf.rank(x), *tf.shape_n([x, x])],
@@ -162,7 +200,13 @@ def test_movement_of_bounded_values():
 
     yield case(replace_positives, floats(3, 4))
     yield digested(case(sum_by_key, ints(9, low=0, high=5), floats(9, 2)))
-    yield on_masked(lambda x: tf.roll(x, 1, 0)).refused("depends on the data")
+    for function in (
+        lambda x: tf.roll(x, 1, 0),
+        lambda x: tf.abs(tf.signal.rfft(x, [4])),
+        lambda x: tf.split(x, 2),
+        lambda x: tf.ensure_shape(tf.squeeze(x), [None]),
+    ):
+        yield on_masked(function).refused("depends on the data")
 
 
 @cases

@@ -4,12 +4,14 @@ import functools
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.core.framework import attr_value_pb2
 from tensorflow.python.framework import function
 
 from arrays import (
     COMPLEX,
     FLOATS,
     SHAPES,
+    c64,
     distinct,
     f16,
     f32,
@@ -61,11 +63,14 @@ def test_shape_gradients():
     yield op.MirrorPadGrad(floats(9), [[3, 3]], mode="SYMMETRIC")
 
 
+def varying(like):
+    return tf.constant(np.cos(np.arange(like.shape.num_elements())), like.dtype, like.shape)
+
+
 def backward(name, *inputs, wrt, **attributes):
     """The gradient with respect to one input, for a result gradient that varies."""
     result = tf.nest.flatten(apply(name, *inputs, **attributes))[0]
-    weights = np.sin(np.arange(result.shape.num_elements())).reshape(result.shape)
-    return tf.gradients(result, inputs[wrt], tf.constant(weights, result.dtype))[0]
+    return tf.gradients(result, inputs[wrt], varying(result))[0]
 
 
 def through(name, *inputs, wrt=0, **attributes):
@@ -162,22 +167,63 @@ def test_normalization_gradients():
     yield through("LRN", values(1, 1, 1, 1, dtype=f16), depth_radius=0)
 
 
-def symbolic(body, *inputs):
-    """The gradient of a function of the first two inputs; the rest are its results' gradients."""
-    types = [each.dtype for each in inputs[:2]]
-    forward = function.Defun(*types)(body)
+def symbolic(body, x, y, **options):
+    """The gradient of a function of two tensors, for result gradients that vary."""
+    forward = function.Defun(x.dtype, y.dtype, **options)(body)
     forward.add_to_graph(tf.compat.v1.get_default_graph())
-    return apply("SymbolicGradient", list(inputs), Tout=types, f=forward)
+    given = [varying(result) for result in tf.nest.flatten(body(x, y))]
+    return apply("SymbolicGradient", [x, y, *given], Tout=[x.dtype, y.dtype], f=forward)
+
+
+def gradient(body, x, y, **options):
+    return case(functools.partial(symbolic, body, **options), x, y)
 
 
 @cases
-def test_symbolic_gradient():
-    def gradient(body, *inputs):
-        return case(functools.partial(symbolic, body), *inputs)
+def test_symbolic_gradient_of_arithmetic():
+    names = "abs acos asin asinh atan atanh cos cosh exp expm1 log log1p negative reciprocal rsqrt"
+    for name in (*names.split(), "sigmoid", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh"):
+        unary = getattr(tf.math, name)
+        yield gradient(lambda x, y, f=unary: f(x) * y, floats(3, low=0.1, high=0.9), floats())
+    names = "add divide divide_no_nan maximum minimum multiply multiply_no_nan pow subtract xdivy"
+    for name in (*names.split(), "squared_difference", "xlog1py", "xlogy"):
+        binary = getattr(tf.math, name)
+        yield gradient(lambda x, y, f=binary: f(x, y), floats(2, 3, low=0.1), floats(3, low=0.1))
+    corners = np.array([-1, 0, 0.5, 6, 7], f32)
+    for body in (
+        lambda x, y: (tf.nn.relu(x), tf.nn.relu6(y)),
+        lambda x, y: (tf.maximum(x, 0.0), tf.math.asinh(y) + tf.math.sinh(y)),
+        lambda x, y: (tf.stop_gradient(x) * x, tf.math.acosh(y + 3)),
+        lambda x, y: tf.where(x > 0, x * x, tf.cast(tf.cast(y, f64) * 3, f32)),
+        lambda x, y: tf.math.divide_no_nan(x + 1, y) + tf.math.multiply_no_nan(x + 1, y),
+        lambda x, y: (tf.nn.softmax(x), tf.nn.log_softmax(y)),
+        lambda x, y: tf.math.angle(tf.complex(x, y + 2)) + tf.math.imag(tf.exp(tf.complex(y, x))),
+    ):
+        yield gradient(body, corners, corners)
+    yield gradient(lambda x, y: tf.exp(x) @ y, floats(2, 3, dtype=c64), floats(3, 2, dtype=c64))
+    yield gradient(lambda x, n: x * x, floats(3), ints())
 
-    yield gradient(lambda x, y: tf.tanh(x * y) - tf.exp(y), floats(2, 3), floats(3), floats(2, 3))
-    yield gradient(lambda x, w: tf.nn.relu(x @ w), floats(2, 3), floats(3, 4), floats(2, 4))
-    yield gradient(lambda x, y: (tf.square(x), x / y), *(floats(3, low=1) for _ in range(4)))
-    yield gradient(
-        lambda x, n: tf.reduce_sum(tf.sqrt(x), 1), floats(2, 3, low=1), ints(), floats(2)
-    )
+
+@cases
+def test_symbolic_gradient_of_arrays():
+    for body in (
+        lambda x, y: tf.matmul(x, y, transpose_b=True),
+        lambda x, y: tf.matmul(tf.stack([x, y * x]), y, adjoint_a=True),
+        lambda x, y: tf.reduce_max(tf.abs(tf.sign(x)) * x, 0) * tf.reduce_mean(y),
+        lambda x, y: tf.transpose(tf.reshape(tf.concat([x, y], 1), [2, 3, 4]), [2, 0, 1]),
+        lambda x, y: [x[::-2, 1:] * y[1, :3], *tf.split(tf.reverse(y, [1]), 2, 1)],
+        lambda x, y: tf.gather(x, [2, 2, 0]) * tf.gather_nd(y, [[1, 1]]),
+        lambda x, y: tf.nn.bias_add(x, tf.unstack(y)[0]) + tf.fill([4], y[0, 0]),
+    ):
+        yield gradient(body, floats(3, 4), floats(3, 4))
+    for body in (
+        lambda x, w: tf.nn.max_pool2d(tf.nn.conv2d(x, w, 1, "SAME"), 2, 2, "VALID"),
+        lambda x, w: tf.nn.avg_pool2d(tf.nn.conv2d(x, w, 2, "VALID"), 2, 1, "SAME"),
+    ):
+        yield gradient(body, floats(1, 5, 6, 2), floats(2, 2, 2, 3))
+
+    own = function.Defun(f32, f32, f32)(lambda x, y, g: (g * 7 + x, g - y))
+    yield gradient(lambda x, y: x * y, floats(3), floats(3), grad_func=own)
+    product = attr_value_pb2.NameAttrList(name="Mul", attr={"T": {"type": "DT_FLOAT"}})
+    yield op.SymbolicGradient([floats(2, 3), floats(3), floats(2, 3)], Tout=[f32] * 2, f=product)
+    yield gradient(lambda x, y: tf.sort(x), floats(3), floats(3)).refused("no gradient")

@@ -192,7 +192,14 @@ def test_xla_bits():
             yield op.XlaReducePrecision(x, exponent_bits=exponent, mantissa_bits=mantissa).exactly()
     philox, three_fry, automatic = 1, 2, 3
     state = np.array([2**63 + 5, 2**64 - 2, 9], u64)
-    for dtype, shape in ((u32, []), (u32, [3, 4]), (u32, [3, 5]), (u64, [7]), (u8, [9]), (u64, [0])):
+    for dtype, shape in (
+        (u32, []),
+        (u32, [3, 4]),
+        (u32, [3, 5]),
+        (u64, [7]),
+        (u8, [9]),
+        (u64, [0]),
+    ):
         yield op.XlaRngBitGenerator(philox, state, const(shape, s32), dtype=dtype)
         yield op.XlaRngBitGenerator(three_fry, state[:2], const(shape, s32), dtype=dtype)
     yield op.XlaRngBitGenerator(automatic, state, [5])

@@ -11,8 +11,9 @@ pub(super) const RULES: Table = ops! {
     "All" | "ArgMin" | "Min" => |node| reduce(node, BinaryOp::Minimum),
     "Any" | "ArgMax" | "Max" => |node| reduce(node, BinaryOp::Maximum),
     "BatchMatMul" | "BatchMatMulV2" | "BatchMatMulV3" => |node| matmul(node, ["adj_x", "adj_y"]),
-    "BiasAdd" | "BiasAddV1" | "Bucketize" | "CheckNumerics" | "Elu" | "LeakyRelu" | "OnesLike"
-        | "Relu" | "Relu6" | "Selu" | "Sigmoid" | "Softplus" | "Softsign" | "Tanh" | "ZerosLike"
+    "BiasAdd" | "BiasAddV1" | "Bucketize" | "Elu" | "FakeQuantWithMinMaxArgs"
+        | "FakeQuantWithMinMaxVars" | "LeakyRelu" | "OnesLike" | "Relu" | "Relu6" | "Selu"
+        | "Sigmoid" | "Softplus" | "Softsign" | "Tanh" | "ZerosLike"
         | "_UnaryOpsComposition" => |node| along(node, Vec::new(), 0.into()),
     "Bitcast" => bitcast,
     "Cumprod" => |node| scan(node, 1.0),

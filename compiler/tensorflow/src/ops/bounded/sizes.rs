@@ -5,11 +5,12 @@ use super::{entries, extent, positions, shape_input};
 use crate::bounded::Bounded;
 use crate::limits::limits;
 use crate::ops::prelude::*;
+use crate::types::PartialDims;
 use firnc_base::row_major_strides;
 
 pub(super) const RULES: Table = ops! {
     "BroadcastTo" => broadcast_to,
-    "EnsureShape" => |node| node.bounded(0),
+    "EnsureShape" => ensure_shape,
     "Fill" => |node| {
         let (bounds, sizes) = shape_input(node, 0)?;
         Bounded::new(node.scalar(1)?.broadcast_to(&bounds), sizes)
@@ -30,6 +31,17 @@ fn shape<'a>(node: &Node<'a>, index: usize) -> Result<Tensor<'a>> {
         0 => node.tracer().zeros(&Shape::new(element, [0])),
         rank => node.tracer().stack(&Vec::from_iter((0..rank).map(size)), 0),
     })
+}
+
+/// The sizes that the graph promises become fixed.
+fn ensure_shape<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
+    let mut x = node.bounded(0)?;
+    for (dim, size) in node.attr::<PartialDims>("shape")?.0.into_iter().flatten().enumerate() {
+        if let (Some(size), Some(_)) = (size, x.open_size(dim)) {
+            x = x.with_bound(dim, size).with_size(dim, None);
+        }
+    }
+    Ok(x)
 }
 
 fn broadcast_to<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {

@@ -10,12 +10,14 @@ use std::ops::Range;
 pub(super) const RULES: Table = ops! {
     "AvgPool" | "AvgPool3D" => average_pool,
     "Conv2D" | "Conv3D" | "DepthwiseConv2dNative" => convolution,
+    "AdjustHue" | "AdjustSaturation" | "FFT" | "HSVToRGB" | "IFFT" | "IRFFT" | "NthElement" | "RFFT"
+        | "RGBToHSV" => |node| by_items(node, 1, 1),
+    "Cholesky" | "FFT2D" | "IFFT2D" | "IRFFT2D" | "MatrixBandPart" | "MatrixDeterminant"
+        | "MatrixInverse" | "RFFT2D" => |node| by_items(node, 1, 2),
     "CropAndResize" => |node| by_rows(node, 1..3, 1),
-    "DepthToSpace" | "ExtractImagePatches" | "LRN" | "NthElement" | "ResizeBicubic"
-        | "ResizeBilinear" | "ResizeNearestNeighbor" | "SpaceToDepth" => |node| {
-        ensure!(node.bounded(0)?.rank() > 1, "the size of its rows depends on the data");
-        by_rows(node, 0..1, 1)
-    },
+    "Cross" => |node| by_items(node, 2, 1),
+    "DepthToSpace" | "ExtractImagePatches" | "LRN" | "ResizeBicubic" | "ResizeBilinear"
+        | "ResizeNearestNeighbor" | "SpaceToDepth" => |node| by_items(node, 1, 3),
     "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => |node| {
         ensure!(!node.attr_or("is_training", true)?, "the size of its batch depends on the data");
         by_rows(node, 0..1, 1)
@@ -31,17 +33,25 @@ pub(super) const RULES: Table = ops! {
     },
 };
 
+const BATCH_ONLY: &str = "a size other than that of its batch depends on the data";
+
 /// For an op whose `inputs` and first `outputs` share a first dimension, which alone may be open.
 fn by_rows<'a>(node: &Node<'a>, inputs: Range<usize>, outputs: usize) -> Result<Vec<Bounded<'a>>> {
     let mut arrays = all_bounded(node, inputs.clone())?;
     let is_batch =
         |array: &Bounded| array.rank() > 0 && array.open_dims().iter().all(|&dim| dim == 0);
-    ensure!(arrays.iter().all(is_batch), "only the size of its batch may depend on the data");
+    ensure!(arrays.iter().all(is_batch), "{BATCH_ONLY}");
     let rows = unify(&mut arrays, &Vec::from_iter((0..inputs.len()).map(|array| (array, 0))));
     let results = rerun_all(node, &padded_inputs(&arrays, inputs.start))?.into_iter().enumerate();
     Ok(results
         .map(|(output, y)| Bounded::from(y).with_size(0, rows.filter(|_| output < outputs)))
         .collect())
+}
+
+/// As [`by_rows`], for an op whose first `inputs` are items of `rank`, or batches of them.
+fn by_items<'a>(node: &Node<'a>, inputs: usize, rank: usize) -> Result<Vec<Bounded<'a>>> {
+    ensure!(node.bounded(0)?.rank() > rank, "{BATCH_ONLY}");
+    by_rows(node, 0..inputs, 1)
 }
 
 fn pool_sizes(node: &Node) -> Result<Vec<usize>> {

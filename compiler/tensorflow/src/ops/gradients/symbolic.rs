@@ -28,6 +28,7 @@ fn rule(node: &Node) -> Option<Rule> {
         "Conv2D" => |node, _, g| convolution(node, g[0]),
         "Cosh" => |node, _, g| scaled(node, g, |x| (x.expm1() - (-x).expm1()) / 2),
         "MaxPool" => |node, y, g| node.run_as("MaxPoolGrad", &[node.input(0)?, y[0], g[0]]),
+        "MulNoNan" => |node, _, g| product(node, g[0]),
         "Relu" => |node, _, g| node.run_as("ReluGrad", &[g[0], node.input(0)?]),
         "Relu6" => |node, _, g| node.run_as("Relu6Grad", &[g[0], node.input(0)?]),
         "Sinh" => |node, _, g| scaled(node, g, |x| (x.exp() + (-x).exp()) / 2),
@@ -50,6 +51,17 @@ fn scaled<'a>(
 
 fn input_shape<'a>(node: &Node<'a>, index: usize) -> Result<Tensor<'a>> {
     shape_of(node, node.input(index)?)
+}
+
+/// The product is zero wherever the second factor is, but its slope along that factor is not.
+fn product<'a>(node: &Node<'a>, g: Tensor<'a>) -> Result<Vec<Tensor<'a>>> {
+    let [x, y] = node.inputs()?;
+    let summed = |own: Tensor<'a>, gradient: Tensor<'a>| {
+        let added = g.rank() - own.rank();
+        let spread = (0..g.rank()).filter(|&dim| dim < added || own.dim(dim - added) == 1);
+        gradient.sum(&Vec::from_iter(spread)).reshape(&own.dims())
+    };
+    Ok(vec![summed(x, chain(g, y)), summed(y, chain(g, x))])
 }
 
 fn convolution<'a>(node: &Node<'a>, g: Tensor<'a>) -> Result<Vec<Tensor<'a>>> {

@@ -11,7 +11,6 @@ from arrays import (
     COMPLEX,
     FLOATS,
     SHAPES,
-    c64,
     distinct,
     f16,
     f32,
@@ -169,7 +168,7 @@ def test_normalization_gradients():
 
 def symbolic(body, x, y, **options):
     """The gradient of a function of two tensors, for result gradients that vary."""
-    forward = function.Defun(x.dtype, y.dtype, **options)(body)
+    forward = function.Defun(x.dtype, y.dtype, **options)(lambda a, b: body(a, b))
     forward.add_to_graph(tf.compat.v1.get_default_graph())
     given = [varying(result) for result in tf.nest.flatten(body(x, y))]
     return apply("SymbolicGradient", [x, y, *given], Tout=[x.dtype, y.dtype], f=forward)
@@ -181,10 +180,10 @@ def gradient(body, x, y, **options):
 
 @cases
 def test_symbolic_gradient_of_arithmetic():
-    names = "abs acos asin asinh atan atanh cos cosh exp expm1 log log1p negative reciprocal rsqrt"
+    names = "abs acos asin atan atanh cos cosh exp expm1 log log1p negative reciprocal rsqrt"
     for name in (*names.split(), "sigmoid", "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh"):
         unary = getattr(tf.math, name)
-        yield gradient(lambda x, y, f=unary: f(x) * y, floats(3, low=0.1, high=0.9), floats())
+        yield gradient(lambda x, y, f=unary: f(x) * y, floats(3, low=0.1, high=0.9), floats(3))
     names = "add divide divide_no_nan maximum minimum multiply multiply_no_nan pow subtract xdivy"
     for name in (*names.split(), "squared_difference", "xlog1py", "xlogy"):
         binary = getattr(tf.math, name)
@@ -192,15 +191,13 @@ def test_symbolic_gradient_of_arithmetic():
     corners = np.array([-1, 0, 0.5, 6, 7], f32)
     for body in (
         lambda x, y: (tf.nn.relu(x), tf.nn.relu6(y)),
-        lambda x, y: (tf.maximum(x, 0.0), tf.math.asinh(y) + tf.math.sinh(y)),
-        lambda x, y: (tf.stop_gradient(x) * x, tf.math.acosh(y + 3)),
-        lambda x, y: tf.where(x > 0, x * x, tf.cast(tf.cast(y, f64) * 3, f32)),
+        lambda x, y: (tf.maximum(x, 0.0), tf.math.sinh(y)),
+        lambda x, y: (tf.stop_gradient(x) * x, tf.minimum(y, 0.0)),
+        lambda x, y: tf.compat.v1.where(x > 0, x * x, tf.cast(tf.cast(y, f64) * 3, f32)),
         lambda x, y: tf.math.divide_no_nan(x + 1, y) + tf.math.multiply_no_nan(x + 1, y),
         lambda x, y: (tf.nn.softmax(x), tf.nn.log_softmax(y)),
-        lambda x, y: tf.math.angle(tf.complex(x, y + 2)) + tf.math.imag(tf.exp(tf.complex(y, x))),
     ):
         yield gradient(body, corners, corners)
-    yield gradient(lambda x, y: tf.exp(x) @ y, floats(2, 3, dtype=c64), floats(3, 2, dtype=c64))
     yield gradient(lambda x, n: x * x, floats(3), ints())
 
 
@@ -212,8 +209,7 @@ def test_symbolic_gradient_of_arrays():
         lambda x, y: tf.reduce_max(tf.abs(tf.sign(x)) * x, 0) * tf.reduce_mean(y),
         lambda x, y: tf.transpose(tf.reshape(tf.concat([x, y], 1), [2, 3, 4]), [2, 0, 1]),
         lambda x, y: [x[::-2, 1:] * y[1, :3], *tf.split(tf.reverse(y, [1]), 2, 1)],
-        lambda x, y: tf.gather(x, [2, 2, 0]) * tf.gather_nd(y, [[1, 1]]),
-        lambda x, y: tf.nn.bias_add(x, tf.unstack(y)[0]) + tf.fill([4], y[0, 0]),
+        lambda x, y: tf.nn.bias_add(x, tf.unstack(y, 3)[0]) + tf.fill([4], y[0, 0]),
     ):
         yield gradient(body, floats(3, 4), floats(3, 4))
     for body in (
@@ -227,3 +223,22 @@ def test_symbolic_gradient_of_arrays():
     product = attr_value_pb2.NameAttrList(name="Mul", attr={"T": {"type": "DT_FLOAT"}})
     yield op.SymbolicGradient([floats(2, 3), floats(3), floats(2, 3)], Tout=[f32] * 2, f=product)
     yield gradient(lambda x, y: tf.sort(x), floats(3), floats(3)).refused("no gradient")
+
+
+@cases
+def test_symbolic_gradient_against_python():
+    """TensorFlow's own op has no gradient for these, or has the wrong one."""
+
+    def by_python(body, x, y):
+        result = body(x, y)
+        return list(map(tf.convert_to_tensor, tf.gradients(result, [x, y], varying(result))))
+
+    for body in (
+        lambda x, y: tf.math.angle(tf.complex(x, y)) + tf.math.imag(tf.exp(tf.complex(y, x))),
+        lambda x, y: tf.math.asinh(x) * tf.math.acosh(y + 4) + tf.where(x > y, x, y * y),
+        lambda x, y: tf.math.real(tf.matmul(tf.complex(x, y), tf.complex(y, x), adjoint_b=True)),
+        lambda x, y: tf.gather(x, [2, 2, 0]) * tf.gather_nd(y, [[1, 1]]),
+        lambda x, y: tf.pad(tf.einsum("ij,kj->ki", x, tf.tile(y, [2, 1])), [[1, 0], [0, 2]]),
+        lambda x, y: tf.nn.elu(x) * tf.nn.softplus(y) + tf.math.erf(x) + tf.nn.selu(y),
+    ):
+        yield gradient(body, floats(3, 4), floats(3, 4)).same_as(functools.partial(by_python, body))

@@ -30,6 +30,8 @@ def test_every_supported_op_has_a_case(supported):
     untested = supported - {case.op for case in cases} - graphs.op_names(graph)
     # A case cannot give TF1's variables a value. test_saved_models.py does.
     untested -= {"Variable", "VariableV2"}
+    # Nor can it link a C function. test_custom_calls.py does.
+    untested -= {"XlaCustomCall", "XlaCustomCallV2"}
     assert not untested, f"no case has {' '.join(sorted(untested))}"
 
 

@@ -160,7 +160,7 @@ def test_xla_sorts():
     yield op.XlaSort(special()).exactly()
     yield op.XlaSort(floats(3, 0))
     yield op.XlaKeyValueSort(distinct(3, 7), ints(3, 7))
-    falling = function(lambda a, b, _a, _b: a > b, s32, s32, f32, f32)
+    falling = function(lambda a, b, p, q: a > b, s32, s32, f32, f32)
     operands = [ints(9, 2, low=0, high=3), floats(9, 2)]
     yield op.XlaVariadicSort(operands, 0, comparator=falling, is_stable=True)
 
@@ -178,7 +178,7 @@ def test_xla_control_flow():
         operands = np.array(condition), [floats(3), floats(3)]
         yield op.XlaIf(*operands, Tout=[f32], **branches).same_as(select)
     loop = {
-        "cond": function(lambda step, _: step < 5, s32, f32),
+        "cond": function(lambda step, x: step < 5, s32, f32),
         "body": function(lambda step, x: (step + 1, x * 1.5), s32, f32),
     }
     yield op.XlaWhile([np.array(1, s32), floats()], **loop).via_xla()

@@ -3,7 +3,7 @@
 use crate::math::Math;
 use crate::*;
 use firnc_base::{BinaryOp, Pass, Pipeline, Target};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::{cell::RefCell, mem};
 
 /// None of its passes changes the memory that a module needs, or the order of its calls.
@@ -17,6 +17,7 @@ pub fn pipeline(target: &Target) -> Pipeline<Module> {
     };
     let passes = vec![
         Pass::new("fuse-multiply-add", "Rounds a product and its sum once", on_functions(fuse)),
+        Pass::new("hoist-indices", "Moves index arithmetic out of loops", on_functions(hoist)),
         Pass::new("expand-math", "Writes out what the CPU has no instruction for", move |module| {
             Ok(expand(module, &target))
         })
@@ -57,6 +58,41 @@ fn fuse(function: &mut Function) {
     fuse_in(&mut function.body, &|Value(product)| {
         uses[product as usize] == 1 && types[product as usize].vector().element.is_float()
     });
+}
+
+/// Computes before a `for` the integers that are the same in all its trips, so that the back end can
+/// tell which addresses move steadily. No arithmetic traps, so this is safe if the loop never runs.
+fn hoist(function: &mut Function) {
+    fn hoist_in(block: &mut Block, types: &[Type]) {
+        for mut instruction in mem::take(&mut block.instructions) {
+            instruction.op.blocks_mut().for_each(|block| hoist_in(block, types));
+            if let Op::For { body, .. } = &mut instruction.op {
+                let mut varying: FxHashSet<_> = body.parameters.iter().copied().collect();
+                block.instructions.extend(body.instructions.extract_if(.., |inner| {
+                    let mut moves = is_index_arithmetic(inner, types);
+                    inner
+                        .op
+                        .for_each_operand(|operand| moves = moves && !varying.contains(operand));
+                    varying.extend(inner.results.iter().filter(|_| !moves));
+                    moves
+                }));
+            }
+            block.instructions.push(instruction);
+        }
+    }
+    hoist_in(&mut function.body, &function.types);
+}
+
+fn is_index_arithmetic(Instruction { results, op }: &Instruction, types: &[Type]) -> bool {
+    use Op::*;
+    let is_scalar =
+        |ty: &Type| matches!(ty, Type::Vector(v) if v.lanes == 1 && !v.element.is_float());
+    match op {
+        Constant(_) | View(_) => true,
+        Literal(_) | Affine(_) | Binary(..) | Compare(..) | Select(..) | Convert(_)
+        | Bitcast(_) => is_scalar(&types[results[0].0 as usize]),
+        _ => false,
+    }
 }
 
 fn expand(mut module: Module, target: &Target) -> Module {

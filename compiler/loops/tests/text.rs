@@ -102,6 +102,22 @@ fn only_a_sum_takes_a_product_in() {
 }
 
 #[test]
+fn indices_leave_the_loops_that_do_not_change_them() {
+    let body = "
+        for %i = 0 to 3 {
+          for %j = 0 to 6 {
+            %first = load %n[]
+            %row = remainder %i, 2
+            %both = index %j + %first
+            %whole: f32[18] = view %y[0]
+            %v = load %x[%row, %both]
+            store %whole[%j], %v
+          }
+        }";
+    insta::assert_snapshot!(lowered(body, &target(true)));
+}
+
+#[test]
 fn activations_are_short() {
     // `logistic` has a negation too, which is part of the instruction that uses it.
     for (op, count) in

@@ -4,7 +4,7 @@
 use super::code::{Code, Val, result, with_lanes};
 use firnc_base::{BinaryOp, Comparison, ElementType, UnaryOp};
 use firnc_loops::Vector;
-use inkwell::values::InstructionOpcode as Opcode;
+use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 use inkwell::{FloatPredicate, IntPredicate};
 
 const UNEXPANDED: &str = "the loop pipeline leaves only what the CPU has";
@@ -73,11 +73,13 @@ impl<'c> Code<'_, 'c> {
     }
 
     /// The first select is x86's `maxps`, which keeps a NaN in its second operand. The second keeps
-    /// one in the first operand, and folds away if that is a number.
+    /// one in the first operand. So a literal goes first, for that select to fold away, and a value
+    /// that a loop carries goes second, for the loop not to wait on the test.
     fn extremum(&self, beats: FloatPredicate, x: Val<'c>, y: Val<'c>) -> Val<'c> {
-        let (x, y) = if is_literal(y) { (y, x) } else { (x, y) };
+        let is_carried = x.as_instruction_value().is_some_and(|x| x.get_opcode() == Opcode::Phi);
+        let (x, y) = if is_literal(y) || is_carried { (y, x) } else { (x, y) };
         let winner = self.select(self.compare_floats(beats, x, y), x, y);
-        self.select(self.compare_floats(FloatPredicate::UNO, x, x), x, winner)
+        self.select(self.compare_floats(FloatPredicate::ORD, x, x), winner, x)
     }
 
     pub(super) fn integer_binary(&self, op: BinaryOp, ty: Vector, [x, y]: [Val<'c>; 2]) -> Val<'c> {

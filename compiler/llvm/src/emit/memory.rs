@@ -24,12 +24,9 @@ impl<'c> Body<'_, 'c> {
         }
     }
 
-    /// Adds the terms of outer loops first, so that their sum can be hoisted.
     fn variable_part(&self, terms: &[(Value, i64)]) -> Option<Val<'c>> {
-        let mut terms = terms.to_vec();
-        terms.sort();
-        let product = |(value, factor)| self.code.multiply_index(self.as_index(value), factor);
-        terms.into_iter().map(product).reduce(|sum, term| self.code.add_index(sum, term))
+        let product = |&(value, factor)| self.code.multiply_index(self.as_index(value), factor);
+        terms.iter().map(product).reduce(|sum, term| self.code.add_index(sum, term))
     }
 
     fn as_index(&self, value: Value) -> Val<'c> {
@@ -49,9 +46,16 @@ impl<'c> Body<'_, 'c> {
         self.code.advance(base, element, self.code.offset(offset.constant))
     }
 
+    /// The newest term, which is usually the innermost loop's, gets a step of its own. Then all
+    /// that comes before it can be hoisted.
     pub(super) fn pointer(&self, buffer: Value, terms: &[(Value, i64)]) -> Val<'c> {
-        let offset = self.variable_part(terms).unwrap_or(self.code.offset(0));
-        self.code.advance(self.value(buffer), self.element_type(buffer), offset)
+        let mut terms = terms.to_vec();
+        terms.sort();
+        let (outer, inner) = terms.split_at(terms.len().saturating_sub(1));
+        let offsets = [outer, inner].into_iter().filter_map(|terms| self.variable_part(terms));
+        let element = self.element_type(buffer);
+        offsets
+            .fold(self.value(buffer), |pointer, offset| self.code.advance(pointer, element, offset))
     }
 
     pub(super) fn element_type(&self, buffer: Value) -> Ty<'c> {

@@ -5,7 +5,7 @@ use super::API_VERSIONS;
 use super::attributes::{Attributes, one_of};
 use super::operations::Line;
 use super::tree::declared;
-use crate::expand::{self, TriangularSolve};
+use crate::expand::{self, Reflections, TriangularSolve};
 use crate::{CustomCall, CustomCallApi, Op, Tensor};
 use firnc_base::{Lexer, Result, ensure, error};
 
@@ -31,8 +31,7 @@ impl<'t> Line<'_, 't> {
             target.strip_prefix("lapack_").and_then(|name| name.strip_suffix("_ffi")?.get(1..));
         let known = match routine {
             Some(routine) => self.lapack(routine)?,
-            None if ANNOTATIONS.contains(&&*target) => Some(self.flat()),
-            None => None,
+            None => self.builtin(&target)?,
         };
         match known {
             Some(results) => Ok(results),
@@ -64,6 +63,26 @@ impl<'t> Line<'_, 't> {
         let call = CustomCall { target, api, opaque, has_side_effect, results };
         let stored = self.tracer.push(Op::CustomCall(call.into()), &operands)?;
         Ok(leaves.iter().zip(stored).map(|(leaf, stored)| leaf.load(stored)).collect())
+    }
+
+    /// The calls that XLA itself expands.
+    fn builtin(&self, target: &str) -> Result<Option<Vec<Tensor<'t>>>> {
+        Ok(Some(match target {
+            _ if ANNOTATIONS.contains(&target) => self.flat(),
+            "Qr" => return self.lapack("geqrf"),
+            "ProductOfElementaryHouseholderReflectors" => return self.lapack("orgqr"),
+            "Eigh" => {
+                let is_lower =
+                    self.attributes.required("backend_config", Lexer::string)?.starts_with(b"1");
+                let (values, vectors) = expand::eigh(self.arrays::<1>()?[0], is_lower)?;
+                vec![vectors, values]
+            }
+            "TopK" => {
+                let k = self.result(0)?.dims.last().copied().unwrap_or_default();
+                <[_; 2]>::from(self.arrays::<1>()?[0].top_k(k, true)).into()
+            }
+            _ => return Ok(None),
+        }))
     }
 
     /// Whether one of LAPACK's options is `letter`.
@@ -104,6 +123,29 @@ impl<'t> Line<'_, 't> {
                     conjugate: self.option_is("trans_x", b'C')?,
                 };
                 self.arrays().map(|[a, b]| vec![expand::triangular_solve(a, b, how)])?
+            }
+            "geqrf" => {
+                let Reflections { packed, taus } = Reflections::of(self.arrays::<1>()?[0])?;
+                vec![packed, taus]
+            }
+            "orgqr" | "ungqr" => {
+                let [packed, taus] = self.arrays()?;
+                vec![Reflections { packed, taus }.product(expand::matrix_dims(packed)?.2)?]
+            }
+            "syevd" | "heevd" => {
+                let (values, vectors) =
+                    expand::eigh(self.arrays::<1>()?[0], self.option_is("uplo", b'L')?)?;
+                vec![vectors, values, self.info(2, values.is_nan())?]
+            }
+            "gesdd" | "gesvd" => {
+                let [a] = self.arrays()?;
+                let (values, mut u, v) = expand::svd(a, self.option_is("mode", b'A')?)?;
+                let mut v = expand::adjoint(v);
+                if self.option_is("mode", b'N')? {
+                    (u, v) =
+                        (self.tracer.zeros(self.result(2)?), self.tracer.zeros(self.result(3)?));
+                }
+                vec![a, values, u, v, self.info(4, values.is_nan())?]
             }
             _ => return Ok(None),
         }))

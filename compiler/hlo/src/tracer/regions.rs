@@ -6,7 +6,7 @@
 //! it depends on a placeholder.
 
 use super::{Operand, Tensor, Tracer};
-use crate::{Builder, Computation, Inst, Op, Region, Value};
+use crate::{Builder, Computation, Extracted, Inst, Op, Region, Value};
 use firnc_base::ElementType::{Pred, S32};
 use firnc_base::{Result, Shape, ensure};
 use rustc_hash::FxHashSet;
@@ -40,7 +40,11 @@ impl Tracer {
         let is_closed =
             builder.inputs(&insts, &results, |_| true).iter().all(|v| parameters.contains(v));
         ensure!(is_closed, "a value from inside a loop or a branch is used outside it");
-        Ok(builder.outline(inputs, &insts, results).computation)
+        let Extracted { mut computation, inputs, .. } = builder.outline(inputs, &insts, results);
+        for (parameter, input) in computation.instructions.iter_mut().zip(inputs) {
+            parameter.origin.clone_from(&builder[input.inst].origin);
+        }
+        Ok(computation)
     }
 
     /// The instructions from position `start` on that `results` and `effects` need, in order.

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 pub(super) struct Emitter<'a> {
     pub builder: Builder,
     pub buffers: &'a Buffers,
+    pub target: &'a Target,
     /// Each buffer's value, and the position in the buffer of that value's first element.
     pub handles: FxHashMap<BufferId, (Value, i64)>,
     /// The counters of the band that is being emitted.
@@ -51,11 +52,11 @@ impl<'a> Emitter<'a> {
     pub(super) fn kernel(
         kernel: &Kernel,
         buffers: &'a Buffers,
-        target: &Target,
+        target: &'a Target,
     ) -> (Function, Vec<Window>) {
         let builder = Builder::new(target.index_type());
         let (handles, shared, loaded) = Default::default();
-        let mut emitter = Self { builder, buffers, handles, shared, loaded };
+        let mut emitter = Self { builder, buffers, target, handles, shared, loaded };
 
         let written: Vec<_> =
             kernel.phases.iter().flat_map(Phase::writes).chain(kernel.hints()).collect();

@@ -210,22 +210,29 @@ impl Emitter<'_> {
     /// Combines the lanes that belong to one point, and joins `totals` into one vector of `lanes`.
     fn across_lanes(&mut self, site: &Site, totals: Vec<Vec<Value>>, lanes: usize) -> Vec<Value> {
         // Combining the even lanes with the odd ones halves the lanes that each total takes up.
-        let halve = |this: &mut Self, vectors: &[&Vec<Value>]| {
-            let width = this.builder.vector(vectors[0][0]).lanes * vectors.len();
+        let mut merged = self.pairwise(totals, |this, a, b| {
+            let width = 2 * this.builder.vector(a[0]).lanes;
             let [even, odd] = [0, 1].map(|parity| {
-                let pick = |result| {
-                    let from: Vec<_> = vectors.iter().map(|vector| vector[result]).collect();
-                    this.builder.shuffle(&from, (parity..width).step_by(2))
-                };
-                (0..vectors[0].len()).map(pick).collect()
+                let pick = |(&a, &b)| this.builder.shuffle(&[a, b], (parity..width).step_by(2));
+                a.iter().zip(&b).map(pick).collect()
             });
             this.combine(site, even, odd)
+        });
+        // Halving a lone vector would tempt LLVM into horizontal adds, which reach only half of the
+        // registers. So its lanes trade places at full width, and are picked out at the end.
+        let width = self.builder.vector(merged[0]).lanes;
+        let each = |this: &mut Self, from: &[Value], lanes: Vec<usize>| -> Vec<_> {
+            from.iter().map(|&result| this.builder.shuffle(&[result], lanes.clone())).collect()
         };
-        let mut merged = self.pairwise(totals, |this, a, b| halve(this, &[&a, &b]));
-        while self.builder.vector(merged[0]).lanes > lanes {
-            merged = halve(self, &[&merged]);
+        for power in 0..(width / lanes).ilog2() {
+            let traded = each(self, &merged, (0..width).map(|lane| lane ^ (1 << power)).collect());
+            merged = self.combine(site, merged, traded);
         }
-        merged
+        if width > lanes {
+            each(self, &merged, (0..width).step_by(width / lanes).collect())
+        } else {
+            merged
+        }
     }
 
     /// While one block of packed weights is in use, fetches the next, a little at each step. Constants

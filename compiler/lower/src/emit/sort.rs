@@ -1,104 +1,217 @@
-//! Sorting: a stable bottom-up merge sort of each row, without a branch on the data.
+//! Sorting: a bitonic network over each row, a vector of comparisons at a time.
+//!
+//! It makes `n log(n)^2 / 4` comparisons, but none waits for another or for a branch, so it beats a
+//! merge sort at any length that fits in memory. Elements carry their positions, which break ties and
+//! so make it stable. Every comparison puts the lesser element first, so a row is padded to a power
+//! of two with elements that simply never move.
 
 use super::function::{Emitter, emitted};
-use crate::index::Index;
-use crate::memory::Access;
+use crate::index::{Index, div_ceil};
+use crate::memory::{Access, BufferId};
 use crate::program::Sort;
-use firnc_base::{BinaryOp, Comparison};
-use firnc_loops::{Address, Affine, Value};
+use firnc_base::{BinaryOp, Comparison, ElementType, Shape, UnaryOp};
+use firnc_loops::{Address, Affine, Value, Vector};
 
-fn sum(terms: &[(Value, i64)]) -> Affine {
-    Affine { terms: terms.to_vec(), constant: 0 }
+struct Network<'a> {
+    sort: &'a Sort,
+    /// A copy of the row of each operand, and then the positions.
+    rows: Vec<Value>,
+    lanes: usize,
+    /// The vectors in a padded row: a power of two.
+    vectors: i64,
 }
+
+/// The same lanes of each of [`Network::rows`].
+type Elements = Vec<Value>;
 
 impl Emitter<'_> {
     pub(super) fn sort(&mut self, sort: &Sort, parallel: bool) {
         let [outer, length, inner] = sort.dims;
-        let passes = i64::from((length as u64).next_power_of_two().ilog2());
-        // Each pass merges from one half of these into the other.
-        let allocate = |this: &mut Self, _| -> Vec<_> {
-            let shapes = sort
-                .inputs
-                .iter()
-                .map(|&id| this.buffers[id].shape.with_dims([2, length as usize]));
-            shapes.map(|shape| this.builder.allocate(shape)).collect()
+        let operands = sort.inputs.iter().map(|&id| self.buffers[id].shape.element);
+        let elements: Vec<_> = operands.chain([ElementType::S32]).collect();
+        let padded = (length as usize).next_power_of_two();
+        let lanes = elements.iter().map(|&it| self.target.lanes(it)).fold(padded, usize::min);
+        let allocate = |this: &mut Self, _| {
+            let rows = elements.iter().map(|&it| this.builder.allocate(Shape::new(it, [padded])));
+            Network { sort, rows: rows.collect(), lanes, vectors: (padded / lanes) as i64 }
         };
-        self.tasks(outer * inner, parallel, allocate, |this, rows, task| {
+        self.tasks(outer * inner, parallel, allocate, |this, network, task| {
             let start = task.quotient(inner) * (length * inner) + task.remainder(inner);
-            let places = |this: &mut Self, position: usize, buffer, at: &Index, half: i64| {
-                let in_array =
-                    this.address(&Access { buffer, offset: start.clone() + at.clone() * inner });
-                (in_array, Address::new(rows[position], this.scalar(&(at.clone() + half * length))))
+            this.number(&network);
+            this.copy_row(&network, &sort.inputs, &start, |array, row| (array, row));
+            // Within a vector: sort pairs, then fours, and so on.
+            let sizes = (1..=lanes.ilog2()).map(|power| 1 << power);
+            let first: Vec<_> =
+                sizes.flat_map(|size| [size - 1].into_iter().chain(halvings(size / 2))).collect();
+            this.within_vectors(&network, &first);
+            this.merge_vectors(&network);
+            this.copy_row(&network, &sort.outputs, &start, |array, row| (row, array));
+        });
+    }
+
+    /// Fills the rows with zeros, and the last with positions.
+    fn number(&mut self, network: &Network) {
+        self.repeat(network.vectors, Vec::new(), |this, vector, nothing| {
+            let ty = Vector::new(ElementType::S32, network.lanes);
+            let first = this.scalar(&(vector.clone() * network.lanes as i64));
+            let first = this.builder.convert(first, ty.element);
+            let (first, lanes) =
+                (this.builder.splat(first, ty.lanes), this.builder.literal(ty, 0..ty.lanes as u64));
+            let zero = |&id: &BufferId| {
+                this.builder.literal(ty.with_element(this.buffers[id].shape.element), [0])
             };
-            this.repeat(length, Vec::new(), |this, at, nothing| {
-                for (position, &input) in sort.inputs.iter().enumerate() {
-                    let (from, to) = places(this, position, input, &at, 0);
-                    this.move_element(from, to);
-                }
-                nothing
-            });
-            let one = this.builder.affine(1);
-            this.repeat(passes, vec![one], |this, pass, width| {
-                this.merge_pass(sort, &rows, pass.remainder(2), width[0]);
-                vec![this.builder.affine(sum(&[(width[0], 2)]))]
-            });
-            this.repeat(length, Vec::new(), |this, at, nothing| {
-                for (position, &output) in sort.outputs.iter().enumerate() {
-                    let (to, from) = places(this, position, output, &at, passes % 2);
-                    this.move_element(from, to);
-                }
-                nothing
-            });
+            let mut elements: Vec<_> = network.sort.inputs.iter().map(zero).collect();
+            elements.push(this.builder.binary(BinaryOp::Add, first, lanes));
+            let at = this.affine(&vector);
+            this.put(network, &at, &elements);
+            nothing
         });
     }
 
-    fn move_element(&mut self, from: Address, to: Address) {
-        let element = self.builder.load(from, 1, None);
-        self.builder.store(to, element, None);
+    /// Copies between arrays and rows. `direction` orders the two as source and target.
+    fn copy_row(
+        &mut self,
+        network: &Network,
+        arrays: &[BufferId],
+        start: &Index,
+        direction: fn(Address, Address) -> (Address, Address),
+    ) {
+        let [_, length, inner] = network.sort.dims;
+        let (runs, count) = if inner == 1 { (1, length as usize) } else { (length, 1) };
+        self.repeat(runs, Vec::new(), |this, run, nothing| {
+            for (&buffer, &row) in arrays.iter().zip(&network.rows) {
+                let in_array =
+                    this.address(&Access { buffer, offset: start.clone() + run.clone() * inner });
+                let (from, to) = direction(in_array, Address::new(row, this.affine(&run)));
+                this.builder.push(firnc_loops::Op::Copy { to, from, count }, []);
+            }
+            nothing
+        });
     }
 
-    /// Merges each two neighbouring runs of `width` in half `half` of `rows` into the other half.
-    fn merge_pass(&mut self, sort: &Sort, rows: &[Value], half: Index, width: Value) {
-        let length = sort.dims[1];
-        let source = self.scalar(&(half.clone() * length));
-        let target = self.scalar(&((Index::from(1) - half) * length));
-        let [zero, last, end] =
-            [0, length - 1, length].map(|constant| self.builder.affine(constant));
-        let start = self.builder.begin_while(&[zero])[0];
-        let proceed = self.builder.compare(Comparison::Lt, start, end);
-        let start = self.builder.while_body(proceed)[0];
-        let [middle, end] = [1, 2].map(|runs| {
-            let bound = self.builder.affine(sum(&[(start, 1), (width, runs)]));
-            self.builder.binary(BinaryOp::Minimum, bound, end)
+    /// Merges sorted runs of one vector, then of two, and so on.
+    fn merge_vectors(&mut self, network: &Network) {
+        let one = self.builder.affine(1);
+        self.repeat(network.vectors.ilog2().into(), vec![one], |this, _, run| {
+            this.between_vectors(network, run[0], true);
+            let half =
+                |this: &mut Self, x| this.builder.binary(BinaryOp::ShiftRightLogical, x, one);
+            let first = half(this, run[0]);
+            let distance = this.builder.begin_while(&[first])[0];
+            let proceed = this.is(distance, Comparison::Gt, 0);
+            let distance = this.builder.while_body(proceed)[0];
+            this.between_vectors(network, distance, false);
+            let next = half(this, distance);
+            this.builder.end(&[next]);
+            this.within_vectors(network, &Vec::from_iter(halvings(network.lanes)));
+            vec![this.builder.binary(BinaryOp::Add, run[0], run[0])]
         });
+    }
 
-        let (position, heads) = self.builder.begin_for(start, end, 1, &[start, middle]);
-        // A run that is used up still has its head read, so that is kept inside the row.
-        let places =
-            [heads[1], heads[0]].map(|head| self.builder.binary(BinaryOp::Minimum, head, last));
-        let mut load = |row| {
-            places.map(|at| {
-                self.builder.load(Address::new(row, sum(&[(source, 1), (at, 1)])), 1, None)
-            })
+    /// In each block of twice `distance` vectors, compares the first half with the second, or with
+    /// its mirror image.
+    fn between_vectors(&mut self, network: &Network, distance: Value, is_mirrored: bool) {
+        let below = self.scalar(&(emitted(distance, network.vectors) - 1));
+        self.repeat(network.vectors / 2, Vec::new(), |this, pair, nothing| {
+            let pair = this.scalar(&pair);
+            let within = this.builder.binary(BinaryOp::And, pair, below);
+            let low = Affine { terms: vec![(pair, 2), (within, -1)], constant: 0 };
+            let high = match is_mirrored {
+                true => {
+                    Affine { terms: vec![(pair, 2), (distance, 2), (within, -3)], constant: -1 }
+                }
+                false => {
+                    Affine { terms: vec![(pair, 2), (distance, 1), (within, -1)], constant: 0 }
+                }
+            };
+            let mirror = if is_mirrored { network.lanes - 1 } else { 0 };
+            let (a, b) = (this.get(network, &low), this.get(network, &high));
+            let b = this.partners(&b, mirror);
+            let swaps = this.out_of_order(network, &a, &b);
+            let (a, b) = (this.choose(swaps, &b, &a), this.choose(swaps, &a, &b));
+            let b = this.partners(&b, mirror);
+            this.put(network, &low, &a);
+            this.put(network, &high, &b);
+            nothing
+        });
+    }
+
+    /// Compares each lane with the one whose number differs by each of `masks` in turn.
+    fn within_vectors(&mut self, network: &Network, masks: &[usize]) {
+        let occupied = div_ceil(network.sort.dims[1], network.lanes as i64);
+        self.repeat(
+            if masks.is_empty() { 0 } else { occupied },
+            Vec::new(),
+            |this, vector, nothing| {
+                let at = this.affine(&vector);
+                let mut elements = this.get(network, &at);
+                for &mask in masks {
+                    let [low, high] = [usize::min, usize::max].map(|pick| {
+                        let lanes = (0..network.lanes).map(|lane| pick(lane, lane ^ mask));
+                        Vec::from_iter(
+                            elements.iter().map(|&x| this.builder.shuffle(&[x], lanes.clone())),
+                        )
+                    });
+                    let (swaps, partners) =
+                        (this.out_of_order(network, &low, &high), this.partners(&elements, mask));
+                    elements = this.choose(swaps, &partners, &elements);
+                }
+                this.put(network, &at, &elements);
+                nothing
+            },
+        );
+    }
+
+    /// The lanes in which `b` belongs before `a`.
+    fn out_of_order(&mut self, network: &Network, a: &Elements, b: &Elements) -> Value {
+        let last = a.len() - 1;
+        let [is_less, is_greater] = [(b, a), (a, b)].map(|(x, y)| {
+            let operands: Vec<_> = x[..last].iter().zip(y).flat_map(|(&x, &y)| [x, y]).collect();
+            let answer = self.apply(&network.sort.comparator, &operands);
+            self.builder.splat(answer, network.lanes)
+        });
+        let was_first = self.builder.compare(Comparison::Lt, b[last], a[last]);
+        let is_no_greater = self.builder.unary(UnaryOp::Not, is_greater);
+        let wins_tie = self.builder.binary(BinaryOp::And, is_no_greater, was_first);
+        let goes_first = self.builder.binary(BinaryOp::Or, is_less, wins_tie);
+        let is_real = self.is(b[last], Comparison::Lt, network.sort.dims[1]);
+        self.builder.binary(BinaryOp::And, goes_first, is_real)
+    }
+
+    fn partners(&mut self, elements: &Elements, mask: usize) -> Elements {
+        let trade = |&x: &Value| {
+            self.builder.shuffle(&[x], (0..self.builder.vector(x).lanes).map(|lane| lane ^ mask))
         };
-        let elements: Vec<_> = rows.iter().map(|&row| load(row)).collect();
-        let right_is_less = self.apply(&sort.comparator, elements.as_flattened());
-        let left_is_done = self.builder.compare(Comparison::Ge, heads[0], middle);
-        let right_remains = self.builder.compare(Comparison::Lt, heads[1], end);
-        let prefers_right = self.builder.binary(BinaryOp::And, right_remains, right_is_less);
-        let takes_right = self.builder.binary(BinaryOp::Or, left_is_done, prefers_right);
-        for (&row, &[right, left]) in rows.iter().zip(&elements) {
-            let element = self.builder.select(takes_right, right, left);
-            self.builder.store(
-                Address::new(row, sum(&[(target, 1), (position, 1)])),
-                element,
-                None,
-            );
-        }
-        let step = self.builder.convert(takes_right, self.builder.index_type().element);
-        let left = self.scalar(&(emitted(heads[0], length + 1) + 1 - emitted(step, 2)));
-        let right = self.builder.affine(sum(&[(heads[1], 1), (step, 1)]));
-        self.builder.end(&[left, right]);
-        self.builder.end(&[end]);
+        if mask == 0 { elements.clone() } else { elements.iter().map(trade).collect() }
     }
+
+    fn choose(&mut self, condition: Value, a: &Elements, b: &Elements) -> Elements {
+        a.iter().zip(b).map(|(&a, &b)| self.builder.select(condition, a, b)).collect()
+    }
+
+    fn get(&mut self, network: &Network, vector: &Affine) -> Elements {
+        let load = |&row| self.builder.load(network.address(row, vector), network.lanes, None);
+        network.rows.iter().map(load).collect()
+    }
+
+    fn put(&mut self, network: &Network, vector: &Affine, elements: &Elements) {
+        for (&row, &value) in network.rows.iter().zip(elements) {
+            self.builder.store(network.address(row, vector), value, None);
+        }
+    }
+}
+
+impl Network<'_> {
+    fn address(&self, row: Value, vector: &Affine) -> Address {
+        let terms = vector.terms.iter().map(|&(value, factor)| (value, factor * self.lanes as i64));
+        Address::new(
+            row,
+            Affine { terms: terms.collect(), constant: vector.constant * self.lanes as i64 },
+        )
+    }
+}
+
+/// Half of `size`, a quarter, and so on down to one.
+fn halvings(size: usize) -> impl Iterator<Item = usize> {
+    (0..size.ilog2()).rev().map(|power| 1 << power)
 }

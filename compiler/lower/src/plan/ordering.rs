@@ -24,7 +24,8 @@ impl Planner {
 
     pub(super) fn top_k(&mut self, site: &Site, k: usize, largest: bool) -> Vec<Phase> {
         let shape = site.computation.shape(site.operands()[0]);
-        if k > TopK::MAX_K {
+        // Inserting one by one pays only if most of a row can be passed over.
+        if k > TopK::MAX_K || 4 * k > shape.dims[shape.rank() - 1] {
             return self.top_k_by_sorting(site, shape, largest);
         }
         let mut terms = NestBuilder::default();

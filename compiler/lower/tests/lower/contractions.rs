@@ -19,7 +19,7 @@ fn matrix_products_with_an_epilogue() {
 
 #[test]
 fn few_columns_share_their_lanes_with_steps() {
-    for n in [2, 3, 8, 12, 24] {
+    for n in [2, 3, 4, 8, 24] {
         let program = case(format!(
             "x = f32[9,96] parameter(0)
              w = f32[96,{n}] parameter(1)

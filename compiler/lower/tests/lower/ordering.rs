@@ -21,6 +21,7 @@ fn top_k() {
         ("f32", 300, 8, true),
         ("s32", 129, 20, false),
         ("u8", 5, 5, true),
+        ("u8", 15, 3, true),
         ("f64", 90, 70, false),
     ];
     for (element, length, k, largest) in cases {

@@ -10,8 +10,6 @@ pub struct Target {
     pub registers: usize,
     /// Whether multiplying and adding is one instruction.
     pub fused_multiply_add: bool,
-    /// Whether a multiplication can take one lane of a register as its other operand.
-    pub multiply_by_lane: bool,
     /// Whether a load or a store of only some lanes is as cheap as a whole one.
     pub masks: bool,
     /// Whether rounding a float to a whole number is one instruction.

@@ -8,7 +8,6 @@ fn target(has_everything: bool) -> Target {
         vector_bytes: 64,
         registers: 32,
         fused_multiply_add: has_everything,
-        multiply_by_lane: false,
         masks: has_everything,
         rounding: has_everything,
         exponent_instructions: has_everything,

@@ -4,6 +4,7 @@ use super::Unit;
 use super::body::Body;
 use super::code::{Code, Ty, Val, attribute, pointer_type, procedure_type};
 use crate::layout::{Frame, STATUS_BYTES};
+use crate::version::Placement;
 use firnc_loops::{CustomCall, CustomCallApi, Type, Value};
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
@@ -53,7 +54,9 @@ impl<'c> Body<'_, 'c> {
     pub(super) fn call(&mut self, index: usize, arguments: &[Value]) {
         let (code, version) = (&self.code, self.source.version);
         let callee = &version.layout.frames[index];
-        let hidden = if self.in_parallel {
+        let hidden = if !self.in_parallel && callee.shared.bytes() == 0 {
+            self.hidden
+        } else if self.in_parallel {
             let area = code.advance_bytes(self.hidden.area, self.frame.worker.own_bytes);
             let workers = code.advance_bytes(area, callee.shared.bytes());
             Hidden { area, workers, ..Hidden::null(code.context) }
@@ -64,6 +67,11 @@ impl<'c> Body<'_, 'c> {
         code.call(self.unit.declare(version, index), &hidden.after(self.values(arguments), callee));
         if callee.fallible {
             self.leave_on_failure();
+        } else if version.placements[self.source.index] == Placement::Unoptimized {
+            // Some of LLVM's passes are quadratic in the length of a block.
+            let next = code.new_block("");
+            code.jump(next);
+            code.enter(next);
         }
     }
 

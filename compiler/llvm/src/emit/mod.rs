@@ -111,8 +111,11 @@ impl<'a, 'c> Unit<'a, 'c> {
         set("target-cpu", &cpu.name);
         set("tune-cpu", &cpu.tune);
         set("target-features", &cpu.features);
-        if triple.architecture == Architecture::X86_64 {
+        if cpu.has("avx") {
             set("prefer-vector-width", "512");
+            // Without one, LLVM cannot align the frame when it finds that it must spill, and every
+            // spilled vector straddles two cache lines.
+            set("frame-pointer", "all");
         }
         if triple.hosted && triple.pointer_bytes() == 8 {
             add(attribute(self.context, "uwtable", ASYNCHRONOUS));

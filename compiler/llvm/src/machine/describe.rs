@@ -10,7 +10,6 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
         vector_bytes: 16,
         registers: 16,
         fused_multiply_add: false,
-        multiply_by_lane: false,
         masks: false,
         rounding: false,
         exponent_instructions: false,
@@ -41,7 +40,6 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
             vector_bytes: vectors_if("neon"),
             registers: 32,
             fused_multiply_add: true,
-            multiply_by_lane: has("neon"),
             rounding: true,
             half_conversion: true,
             ..plain

@@ -19,6 +19,8 @@ pub(crate) struct Case {
     /// Decides the arguments.
     pub seed: u64,
     pub target: String,
+    /// Which schedule each nest takes, counting from the one that is expected to be fastest.
+    pub rank: usize,
     /// The passes that are switched off.
     pub without: Vec<String>,
 }
@@ -35,10 +37,11 @@ impl Case {
     pub(crate) fn generate(seed: u64) -> Result<Self> {
         let mut random = Random::new(seed);
         let target = TARGETS[random.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4])].into();
+        let rank = random.pick(&[0, 0, 0, 0, 1, 2, 5, 11]);
         let odds = random.pick(&[0.0, 0.0, 0.2, 0.7]);
         let without = optional_passes().into_iter().filter(|_| random.chance(odds)).collect();
         let module = Module { name: "fuzz".into(), entry: generate::program(random)? };
-        Ok(Self { module, seed, target, without })
+        Ok(Self { module, seed, target, rank, without })
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
@@ -52,6 +55,7 @@ impl Case {
             module: firnc_hlo::parse(text)?,
             seed: field("seed")?.parse().map_err(|_| error!("the seed is not a number"))?,
             target: field("target")?.into(),
+            rank: field("rank")?.parse().map_err(|_| error!("the rank is not a number"))?,
             without: field("without")?.split_terminator(',').map(String::from).collect(),
         })
     }
@@ -71,7 +75,11 @@ impl Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { module, seed, target, without } = self;
-        write!(f, "// seed={seed} target={target} without={}\n{module}", without.join(","))
+        let Self { module, seed, target, rank, without } = self;
+        write!(
+            f,
+            "// seed={seed} target={target} rank={rank} without={}\n{module}",
+            without.join(",")
+        )
     }
 }

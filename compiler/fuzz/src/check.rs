@@ -64,7 +64,8 @@ fn compare(case: &Case, arguments: &[Literal], oracle: &mut Oracle) -> Result<()
     let fused = stage("fusion", firnc_lower::pipeline().run(optimized.clone(), passes))?;
     check_text(&fused)?;
     let (machine, target) = stage("the target", machine(&case.target))?;
-    let lowered = stage("lower", firnc_lower::lower(&fused, &target, &Default::default()))?;
+    let options = firnc_lower::Options { rank: case.rank, ..Default::default() };
+    let lowered = stage("lower", firnc_lower::lower(&fused, &target, &options))?;
     let executable = stage("the back end", Executable::new(&machine, lowered.module))?;
 
     // The optimiser turns complex arguments and results into pairs of reals, with the same bytes.

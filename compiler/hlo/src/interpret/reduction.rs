@@ -5,7 +5,7 @@ use super::elementwise::{apply, integer};
 use super::movement::{View, Windows, take};
 use crate::op::pick;
 use crate::{Computation, IndexingDims, Op, WindowDim, other_dims};
-use firnc_base::{Literal, Number, Result, Shape};
+use firnc_base::{ElementType, Literal, Number, Result, Shape};
 use std::ops::Range;
 
 /// A region on scalars, called with its arguments on top of a stack.
@@ -13,18 +13,26 @@ struct Function<'a> {
     region: &'a Computation,
     parameters: Vec<Shape>,
     is_scalar: bool,
+    /// Whether arithmetic on half types keeps the precision of `f32`, as sums do until their end.
+    accumulates: bool,
     stack: Vec<Number>,
 }
 
 impl<'a> Function<'a> {
     fn new(region: &'a Computation) -> Self {
         let is_scalar = region.is_on_scalars();
-        Self { region, parameters: region.parameter_shapes(), is_scalar, stack: Vec::new() }
+        Self {
+            region,
+            parameters: region.parameter_shapes(),
+            is_scalar,
+            accumulates: false,
+            stack: Vec::new(),
+        }
     }
 
     /// Replaces the arguments with the results.
     fn call(&mut self, interpreter: &mut Interpreter) -> Result<()> {
-        let Self { region, parameters, stack, .. } = self;
+        let Self { region, parameters, accumulates, stack, .. } = self;
         let base = stack.len() - parameters.len();
         if !self.is_scalar {
             let literal = |(shape, x): (&Shape, Number)| Literal::from_number(shape.element, x);
@@ -42,7 +50,10 @@ impl<'a> Function<'a> {
                 Op::Constant(literal) => literal.number(0),
                 op => apply(op, region.shape(operands[0]).element, operand),
             };
-            stack.push(number.convert(instruction.shapes[0].element));
+            let element = instruction.shapes[0].element;
+            let is_wide =
+                *accumulates && element.is_half() && !matches!(instruction.op, Op::Convert(_));
+            stack.push(number.convert(if is_wide { ElementType::F32 } else { element }));
         }
         region.results().iter().for_each(|result| stack.push(stack[base + result.inst.index()]));
         stack.drain(base..base + region.len());
@@ -105,7 +116,7 @@ impl Interpreter<'_> {
         source: &dyn Fn(usize, usize) -> Option<usize>,
     ) -> Result<Vec<Literal>> {
         let (inputs, initial) = operands.split_at(shapes.len());
-        let mut function = Function::new(reducer);
+        let mut function = Function { accumulates: true, ..Function::new(reducer) };
         let mut results: Vec<_> = shapes.iter().map(|shape| vec![0; shape.bytes()]).collect();
         for output in 0..shapes[0].count() {
             function.reduce(self, 0..taps + 1, &|leaf, stack| match leaf

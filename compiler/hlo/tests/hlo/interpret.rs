@@ -7,6 +7,7 @@ use firnc_hlo::{Executed, Interpreter, interpret, parse, widen};
 
 const REGIONS: &str = "
     add { a = s32[] parameter(0)  b = s32[] parameter(1)  c = s32[] add(a, b) }
+    add_halves { a = f16[] parameter(0)  b = f16[] parameter(1)  c = f16[] add(a, b) }
     last { a = s32[] parameter(0)  ROOT b = s32[] parameter(1) }
     less { a = s32[] parameter(0)  b = s32[] parameter(1)  c = pred[] compare(a, b), direction=LT }
     same { a = s32[] parameter(0) }
@@ -115,6 +116,8 @@ fn contractions_and_reductions() {
         &["s32[1] {4}", zero],
         "s32[] 8",
     );
+    let past_the_range = ["f16[3] {-6e4, 6e4, 6e4}", "f16[] 0"];
+    check("reduce(a, b), dimensions={0}, to_apply=add_halves", &past_the_range, "f16[] 6e4");
     let running = "reduce-window(a, b), window={size=1x2 pad=0_0x1_0}, to_apply=add";
     check(running, &[x, zero], "s32[2,2] {{1, 3}, {3, 7}}");
     check(

@@ -52,6 +52,8 @@ class Signature {
 // run at a time, and any number of instances can run at once.
 class Model {
  public:
+  using StaticData = firnc_info;
+
   enum class AllocMode {
     ARGS_VARIABLES_RESULTS_PROFILES_AND_TEMPS,
     // The caller sets every argument and variable to memory of its own.
@@ -271,4 +273,8 @@ using uint32 = uint32_t;
 using uint64 = uint64_t;
 using std::string;
 }  // namespace tensorflow
+namespace xla {
+using ProgramShapeProto = firnc::Signature;
+using ShapeProto = firnc::Shape;
+}  // namespace xla
 #endif

@@ -26,8 +26,9 @@ pub(crate) fn in_file<T>(path: &Path, parsed: Result<T>) -> Result<T> {
     parsed.map_err(|error| error.in_file(path.display()))
 }
 
-pub(crate) fn extension(path: &Path) -> &str {
-    path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+/// In lower case.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 pub(crate) fn create_folder(path: &Path) -> Result<()> {

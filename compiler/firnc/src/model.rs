@@ -75,7 +75,7 @@ pub(crate) enum Format {
 
 impl Format {
     pub(crate) fn of(path: &Path, options: &ImportOptions) -> Result<Self> {
-        let format = match extension(path) {
+        let format = match extension(path).as_str() {
             _ if path.is_dir() => Self::TensorFlow,
             "hlo" | "txt" => Self::Hlo,
             "loops" => Self::Loops,

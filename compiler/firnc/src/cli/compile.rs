@@ -8,7 +8,7 @@ use crate::emit::{self, check_entry_point, library, python};
 use crate::files::{Outputs, print};
 use crate::model::{Program, read_config};
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
-use firnc_base::{Result, ensure, error};
+use firnc_base::{Context, Result, ensure, error};
 use firnc_llvm::{Machine, Stage, Weights};
 use std::path::{Path, PathBuf};
 
@@ -110,25 +110,15 @@ struct Inherited {
 
 impl Inherited {
     fn check(&self) -> Result<()> {
-        for (asked, name, reason) in [
-            (
-                self.experimental_quantize,
-                "experimental_quantize",
-                "firnc computes in the graph's own types",
-            ),
-            (
-                self.sanitize_dataflow,
-                "sanitize_dataflow",
-                "build --out_llvm_ir with clang -fsanitize=dataflow instead",
-            ),
-            (
-                self.use_xla_nanort_runtime,
-                "use_xla_nanort_runtime",
-                "firnc's objects need no runtime",
-            ),
-        ] {
-            ensure!(!asked, "--{name} is not supported: {reason}");
-        }
+        ensure!(
+            !self.experimental_quantize,
+            "--experimental_quantize is not supported: firnc computes in the graph's own types"
+        );
+        ensure!(!self.sanitize_dataflow, "--sanitize_dataflow is not supported");
+        ensure!(
+            !self.use_xla_nanort_runtime,
+            "--use_xla_nanort_runtime is not supported: firnc's objects need no runtime"
+        );
         Ok(())
     }
 }
@@ -200,11 +190,10 @@ impl Compile {
             outputs.add_with(path, |out| program.write_assembly(Weights::Included, out))?;
         }
         if let Some(path) = &out.out_shared_library {
-            outputs.add_with(path, |out| Ok(out.write_all(&library::shared(machine, object)?)?))?;
+            outputs.add(path, library::shared(machine, object).at(|| path.display())?)?;
         }
         if let Some(path) = &out.out_static_library {
-            outputs
-                .add_with(path, |out| Ok(out.write_all(&library::archive(machine, object)?)?))?;
+            outputs.add(path, library::archive(machine, object).at(|| path.display())?)?;
         }
         if let Some(path) = &out.out_python {
             outputs.add(path, python::module(interface, &out.library_from(path)?))?;

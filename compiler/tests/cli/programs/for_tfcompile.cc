@@ -37,7 +37,9 @@ static void ThroughTheBaseClass() {
   CHECK(model->LookupArgIndex("x") == 0 && model->LookupArgIndex("rate") == -1);
   CHECK(model->LookupVariableIndex("total") == 3 && model->LookupResultIndex("noise") == 2);
   CHECK(model->GetVariableName(0) == std::string("rate") && model->GetArgName(9) == nullptr);
-  CHECK(model->GetResultName(0) == std::string("sum") && model->ProgramShape() != nullptr);
+  CHECK(model->GetResultName(0) == std::string("sum"));
+  const xla::ProgramShapeProto *shape = model->ProgramShape();
+  CHECK(shape != nullptr);
 
   alignas(16) float x[6] = {1, 2, 3, 4, 5, 6}, rate = 2, total[6] = {100};
   alignas(16) tensorflow::int64 flag = 7;

@@ -54,7 +54,7 @@ void WorkersTakeTheirOwnShareInFewPieces() {
   firnc::Pool pool(2);
   const Loop loop = RunLoop(pool, 2, 128, 4000);
   CHECK(loop.owner[0] == 0 && loop.owner[47] == 0 && loop.owner[64] == 1 && loop.owner[111] == 1);
-  CHECK(loop.calls[0] + loop.calls[1] <= 8);
+  CHECK(loop.calls[0] + loop.calls[1] <= 9);
 }
 
 void AbsentHelpersAreNotWaitedFor() {

@@ -150,7 +150,7 @@ def test_libraries_and_assembly_replace_the_object():
 
 @pytest.mark.parametrize("cpu", ["", "native"])
 def test_portable_ir_names_no_machine_and_runs_on_another(cpu):
-    flags = ["--entry_point=model", "--out_header=model.h", f"--target_cpu={cpu}"]
+    flags = ["--cpp_class=Model", "--out_header=model.h", f"--target_cpu={cpu}"]
     firnc("compile", *NETWORK, "--out_portable_ir=model.ll", *flags)
     code = re.sub(r";.*", "", Path("model.ll").read_text())
     assert not re.search(r"target[ -]|llvm\.(x86|aarch64)| asm ", code)
@@ -158,7 +158,9 @@ def test_portable_ir_names_no_machine_and_runs_on_another(cpu):
     firnc("run", *NETWORK, "--out_dir=expected")
     firnc("run", "model.ll", "--expect=expected")
 
-    run("llc-22", "-mtriple=aarch64-linux-gnu", "-filetype=obj", "-relocation-model=pic", "model.ll")
+    run(
+        "llc-22", "-mtriple=aarch64-linux-gnu", "-filetype=obj", "-relocation-model=pic", "model.ll"
+    )
     program = build("run_once.cc", "model.o", "-static", compiler="aarch64-linux-gnu-g++")
     assert run("qemu-aarch64", program).endswith("ran\n")
 

@@ -14,7 +14,9 @@ def contents(envelope):
     return envelope[last_byte_of_length + 1 :]
 
 
-@pytest.mark.parametrize("model", [[MODELS / "every_op.hlo"], NETWORK, DIGITS], ids=lambda m: m[0].stem)
+@pytest.mark.parametrize(
+    "model", [[MODELS / "every_op.hlo"], NETWORK, DIGITS], ids=lambda m: m[0].stem
+)
 def test_xla_reads_the_same_program(model):
     flags = ["--xla_dump_to=dump", "--xla_dump_hlo_as_proto", "--out_session_module=session.pb"]
     compile_model(model, "--target_cpu=native", *flags)

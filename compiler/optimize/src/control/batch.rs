@@ -240,5 +240,6 @@ fn split(graph: &mut Graph, dot: &Node, position: usize, bias: Option<&Known>) -
     let (pieces, blocks): (Vec<_>, Vec<_>) = blocks.into_iter().unzip();
     let (rows, weights) = (graph.concatenate(&pieces, last), graph.concatenate(&blocks, 0));
     let rest = graph.dense(rows, weights);
-    graph.add(rest, batched)
+    // The first state is often zero.
+    if graph.is(rest, 0.0) { batched } else { graph.add(rest, batched) }
 }

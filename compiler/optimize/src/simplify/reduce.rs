@@ -15,7 +15,8 @@ pub(super) fn reduce(
 ) -> Option<Value> {
     let &[x, initial] = &node.operands[..] else { return None };
     let op = reducer.as_binary()?;
-    if !is_identity(graph, op, initial) && !(op == BinaryOp::Add && graph.is(initial, 0.0)) {
+    let is_plain_sum = op == BinaryOp::Add && graph.is(initial, 0.0);
+    if !is_plain_sum && !is_identity(graph, op, initial) {
         return None;
     }
     // A reduction of one element is that element.

@@ -170,7 +170,7 @@ impl<'t> Generator<'t> {
             }
             _ => {
                 dims[dim] = if self.coin() { dims[dim] } else { self.number(1..=3) };
-                let mut pieces = vec![x, self.partner(&dims), self.elementwise(x)];
+                let mut pieces = [x, self.partner(&dims), self.elementwise(x)];
                 pieces.shuffle(&mut self.rng);
                 self.tracer.concatenate(&pieces[..self.number(2..=3)], dim)
             }

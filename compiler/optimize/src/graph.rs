@@ -270,23 +270,25 @@ impl Graph {
     }
 
     fn retain(&mut self, inst: Inst, count: usize) {
-        let mut pending = vec![(inst, count)];
-        while let Some((inst, count)) = pending.pop() {
+        let (mut next, mut pending) = (Some((inst, count)), Vec::new());
+        while let Some((inst, count)) = next {
             if self.uses[inst.index()] == 0 && count > 0 {
                 pending.extend(self[inst].operands.iter().map(|operand| (operand.inst, 1)));
             }
             self.uses[inst.index()] += count;
+            next = pending.pop();
         }
     }
 
     fn release(&mut self, inst: Inst) {
-        let mut pending = vec![inst];
-        while let Some(inst) = pending.pop() {
+        let (mut next, mut pending) = (Some(inst), Vec::new());
+        while let Some(inst) = next {
             self.uses[inst.index()] -= 1;
             if self.uses[inst.index()] == 0 {
                 pending.extend(self[inst].operands.iter().map(|operand| operand.inst));
                 self.suspects.push(inst);
             }
+            next = pending.pop();
         }
     }
 

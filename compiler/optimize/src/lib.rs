@@ -52,6 +52,9 @@ pub fn pipeline() -> Pipeline<Module> {
         optional("merge-sums", "merge dots that are added together", weights::merge_sums),
         control(),
         layout(),
+        required("round-products", "keep products before a step function from fusing", |entry| {
+            Ok(graph::top_down(entry, expand::round_products))
+        }),
     ];
     Pipeline { name: "optimize", passes }
 }

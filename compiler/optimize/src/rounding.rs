@@ -26,8 +26,14 @@ fn is_threshold(computation: &Computation, inst: Inst) -> bool {
         Op::Unary(UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::RoundNearestEven) => true,
         Op::Binary(BinaryOp::Remainder) | Op::BitcastConvert(_) => true,
         Op::Convert(element) => element.is_integer(),
-        // Activations test the sign, and are continuous there.
-        Op::Compare(_) => !computation[inst].operands.iter().any(|&v| computation.is(v, 0.0)),
+        // Activations test the sign, and are continuous there. Nor does a test for NaN or for
+        // infinity depend on the last bit.
+        Op::Compare(_) => {
+            let operands = &computation[inst].operands;
+            let mut bounds = operands.iter().filter_map(|&operand| computation.splat(operand));
+            let is_coarse = bounds.any(|bound| bound.is_zero() || bound.to_f64().is_infinite());
+            operands[0] != operands[1] && !is_coarse
+        }
         _ => false,
     }
 }

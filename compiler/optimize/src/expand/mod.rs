@@ -4,10 +4,12 @@ mod complex;
 mod complex_maths;
 mod empty;
 mod halves;
+mod products;
 
 pub(crate) use complex::complex;
 pub(crate) use empty::remove_empty;
 pub(crate) use halves::halves;
+pub(crate) use products::round_products;
 
 use crate::graph::{map_regions, rebuild};
 use firnc_hlo::{Computation, Instruction, Op};

@@ -47,9 +47,3 @@ fn along<'t>(parameter: Tensor<'t>, array: Tensor<'t>, axis: i64) -> Result<Tens
 fn largest(element: ElementType) -> f64 {
     if element == F64 { f64::MAX } else { f32::MAX.into() }
 }
-
-/// Keeps a product from fusing with the sum that it goes into, for where the rounding that would
-/// be saved can move the result by a whole step. Only minus infinity changes, to a finite number.
-pub(super) fn unfused(product: Tensor<'_>) -> Tensor<'_> {
-    product.max(-largest(product.element()))
-}

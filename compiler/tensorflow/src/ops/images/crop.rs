@@ -1,7 +1,6 @@
 //! `CropAndResize`: sampling boxes whose corners are known only at run time.
 
 use crate::ops::prelude::*;
-use crate::ops::quantization::unfused;
 use firnc_hlo::expand::round_half_away;
 
 /// Where `count` samples fall among `size` pixels, as `[box, count]`. The box's edges are `[box]`,
@@ -13,7 +12,7 @@ fn samples<'t>(start: Tensor<'t>, end: Tensor<'t>, count: usize, size: usize) ->
     }
     let steps = start.tracer().iota(&Shape::new(F32, [count]), 0);
     // The last bit decides whether a box that touches the edge is inside the image.
-    unfused(start * last) + unfused(steps * ((end - start) * last / (count - 1)))
+    start * last + steps * ((end - start) * last / (count - 1))
 }
 
 pub(super) fn crop_and_resize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {

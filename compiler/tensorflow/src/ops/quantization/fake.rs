@@ -1,6 +1,6 @@
 //! Floats rounded to the values that a quantised type could hold.
 
-use super::{along, largest, unfused};
+use super::{along, largest};
 use crate::ops::prelude::*;
 use firnc_hlo::expand::round_half_away;
 use firnc_hlo::other_dims;
@@ -58,7 +58,7 @@ pub(super) fn fake_quant<'t>(node: &Node<'t>, limits: Limits) -> Result<Tensor<'
     // The two round differently, and TensorFlow's kernels differ in just this way.
     let level = match limits {
         Limits::Scalars => above_low / levels.step,
-        _ => unfused(above_low * levels.inverse_step),
+        _ => above_low * levels.inverse_step,
     };
     Ok(levels.is_unset.select(0, (level - levels.zero + 0.5).floor() * levels.step))
 }
@@ -118,7 +118,7 @@ fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Re
     let scaled = if given { x.min(high).max(low) } else { x } * low_scale.min(high_scale);
     let rounded = match node.attr_or("round_mode", "HALF_TO_EVEN")? {
         "HALF_TO_EVEN" => scaled.round_even(),
-        "HALF_UP" => (unfused(scaled) + 0.5).floor(),
+        "HALF_UP" => (scaled + 0.5).floor(),
         mode => bail!("`round_mode` must be `HALF_TO_EVEN` or `HALF_UP`, not `{mode}`"),
     };
     Ok((rounded * step).convert(input.element()))

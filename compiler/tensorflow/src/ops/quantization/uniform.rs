@@ -1,7 +1,7 @@
 //! The `Uniform*` ops, in which an integer `q` stands for `scale * (q - zero)`. Integer results
 //! have exactly TensorFlow's bits.
 
-use super::{along, unfused};
+use super::along;
 use crate::ops::prelude::*;
 use firnc_hlo::{GeneralConvolution, WindowDim};
 use prost::Message;
@@ -50,7 +50,7 @@ impl<'t> Encoding<'t> {
 pub(super) fn quantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     let x = node.input(0)?;
     let encoding = Encoding::of(node, "", 1, x)?;
-    encoding.store(node, "", (unfused(x * (1.0 / encoding.scale)) + 0.5).floor().convert(S32))
+    encoding.store(node, "", (x * (1.0 / encoding.scale) + 0.5).floor().convert(S32))
 }
 
 pub(super) fn dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {

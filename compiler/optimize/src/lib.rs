@@ -52,6 +52,11 @@ pub fn pipeline() -> Pipeline<Module> {
         optional("merge-sums", "merge dots that are added together", weights::merge_sums),
         control(),
         layout(),
+        optional(
+            "fold-tables",
+            "apply dense layers to small embedding tables",
+            weights::fold_tables,
+        ),
         required("round-products", "keep products before a step function from fusing", |entry| {
             Ok(graph::top_down(entry, expand::round_products))
         }),

@@ -3,10 +3,12 @@
 mod scales;
 mod siblings;
 mod sums;
+mod tables;
 
 pub(crate) use scales::fold_scales;
 pub(crate) use siblings::merge_siblings;
 pub(crate) use sums::merge_sums;
+pub(crate) use tables::fold_tables;
 
 use crate::inspect::{Inspect, Known};
 use firnc_base::BinaryOp::Add;

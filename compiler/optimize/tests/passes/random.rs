@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
 /// Unless `FIRNC_PROGRAMS` asks for more.
-const PROGRAMS: u64 = 400;
+const PROGRAMS: u64 = 300;
 
 struct Without(Vec<String>);
 

@@ -3,6 +3,7 @@
 //! A [`Machine`] says what to generate kernels for. A [`Program`] holds the kernels, and gives an
 //! object, LLVM IR or assembly. [`Loaded`] runs an object in this process.
 
+mod codegen;
 mod cpuid;
 mod emit;
 mod layout;

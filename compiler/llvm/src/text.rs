@@ -1,11 +1,12 @@
 //! A program as LLVM IR and as assembly, for people to read and to rebuild.
 
+use crate::codegen::in_parallel;
 use crate::machine::Architecture;
 use crate::program::Program;
 use crate::session::{Output, Session};
+use crate::weights;
 use firnc_base::Result;
 use firnc_loops::Function;
-use rayon::prelude::*;
 use std::io::{self, BufWriter, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +76,7 @@ impl Program {
         let (symbol, bytes) = (self.weights_symbol(), self.weights.bytes());
         write!(out, "@{symbol} = internal externally_initialized constant [{bytes} x i8] c\"")?;
         self.weights.write(&mut Escaped(out))?;
-        writeln!(out, "\", align {}", crate::weights::ALIGNMENT)
+        writeln!(out, "\", align {}", weights::ALIGNMENT)
     }
 
     pub fn write_assembly(&self, weights: Weights, out: &mut dyn Write) -> Result<()> {
@@ -99,7 +100,7 @@ impl Program {
     /// One for each function of the first entry's most capable version, in the module's order.
     pub fn listings(&self) -> Result<Vec<Listing>> {
         let Some(version) = self.versions().next() else { return Ok(Vec::new()) };
-        let listing = |(index, function): (usize, &Function)| {
+        let listing = |index, function: &Function| {
             let session = Session::new(&self.machine);
             let module = self.kernel_unit(&session, &[(version, index)])?;
             let ir = module.print_to_string().to_string();
@@ -109,7 +110,7 @@ impl Program {
                 assembly: session.generate_text(&module, Output::CommentedAssembly)?,
             })
         };
-        version.module.functions.par_iter().enumerate().map(listing).collect()
+        in_parallel(&version.module.functions, listing)
     }
 }
 

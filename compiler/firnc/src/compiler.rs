@@ -8,7 +8,7 @@ use crate::text::Text;
 use crate::{Executable, Interface, Model, XlaFlags, counters};
 use firnc_base::{Observer, Pipeline, Result, Shape, Signature, Step, Target, ensure, error};
 use firnc_hlo as hlo;
-use firnc_llvm::{Entry, Machine, Memory, Object, Program};
+use firnc_llvm::{Entry, Machine, Object, Program};
 use firnc_loops as loops;
 use firnc_lower::{Kernel, Lowered, Options};
 use std::sync::Arc;
@@ -244,18 +244,8 @@ impl<'a> Job<'a> {
             versions.push(self.run(pipelines, module, versions.is_empty())?);
         }
 
-        let Memory { scratch_bytes, worker_bytes } = Memory::of(&versions);
-        let max_workers = versions.iter().map(most_tasks).max().unwrap_or(1);
-        let name = String::from(entry);
-        let interface = Interface {
-            entry: name.clone(),
-            signature,
-            scratch_bytes,
-            worker_bytes,
-            max_workers,
-            counters,
-        };
-        let entry = Entry { name, versions, description: interface.describe() };
+        let interface = Interface::new(entry, signature, counters, &versions);
+        let entry = Entry { name: entry.into(), versions, description: interface.describe() };
         Ok((interface, Program::new(self.machine, vec![entry], Vec::new())?))
     }
 
@@ -275,18 +265,6 @@ impl Plan {
     pub(crate) fn of(signature: Signature, versions: Vec<loops::Module>) -> Self {
         Self { signature, versions, kernels: Vec::new(), counters: Vec::new(), report: None }
     }
-}
-
-fn most_tasks(module: &loops::Module) -> usize {
-    let mut most = 1;
-    for function in &module.functions {
-        function.body.walk(&mut |instruction| {
-            if let loops::Op::Parallel { count, .. } = instruction.op {
-                most = most.max(count);
-            }
-        });
-    }
-    most
 }
 
 /// The arguments and results as they lie in memory.

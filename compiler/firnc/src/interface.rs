@@ -2,7 +2,10 @@
 //! as JSON, so that a library or an IR dump can be run with no other file.
 
 use firnc_base::{ElementType, Port, Result, Role, Shape, Signature, error};
+use firnc_llvm::Memory;
+use firnc_loops::{Module, Op};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use std::collections::BTreeMap;
 
 /// The JSON is exported under the entry point's name followed by this.
 pub(crate) const DESCRIPTION_SUFFIX: &str = "_description";
@@ -20,9 +23,31 @@ pub struct Interface {
     pub max_workers: usize,
     /// The kernels that have profile counters.
     pub counters: Vec<String>,
+    /// The C functions that custom calls go to, and the name of each one's signature.
+    pub custom_calls: BTreeMap<String, String>,
 }
 
 impl Interface {
+    pub(crate) fn new(
+        entry: &str,
+        signature: Signature,
+        counters: Vec<String>,
+        versions: &[Module],
+    ) -> Self {
+        let (mut max_workers, mut custom_calls) = (1, BTreeMap::new());
+        for function in versions.iter().flat_map(|module| &module.functions) {
+            function.body.walk(&mut |instruction| match &instruction.op {
+                Op::Parallel { count, .. } => max_workers = max_workers.max(*count),
+                Op::CustomCall(call) => {
+                    custom_calls.extend([(call.target.clone(), call.api.to_string())])
+                }
+                _ => {}
+            });
+        }
+        let (entry, Memory { scratch_bytes, worker_bytes }) = (entry.into(), Memory::of(versions));
+        Self { entry, signature, scratch_bytes, worker_bytes, max_workers, counters, custom_calls }
+    }
+
     pub(crate) fn describe(&self) -> String {
         serde_json::to_string(self).expect("an interface is plain data")
     }

@@ -15,7 +15,7 @@ import pytest
 from driving import NETWORK, ROOT, build, compile_model, firnc, only, run
 
 CORPUS = ROOT.parent / "shared/corpus"
-SAMPLE = ["kws_ds_cnn", "kws_lstm", "espcn_x2", "op_svd_rank2_3_3_nofull_nouv"]
+SAMPLE = ["kws_ds_cnn", "kws_lstm", "mnist_gru_dropout", "espcn_x2", "op_svd_rank2_3_3_nofull_nouv"]
 
 
 @dataclass

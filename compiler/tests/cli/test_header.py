@@ -130,6 +130,17 @@ def test_the_pool_is_free_of_races():
     run(build("pool.cc", "-O1", "-fsanitize=thread", compiler="clang++-22"))
 
 
+def test_custom_calls_are_declared_and_can_fail():
+    call = 'custom-call(x), custom_call_target="check", api_version=API_VERSION_STATUS_RETURNING'
+    compile_model(hlo("x = f32[] parameter(0)", f"y = f32[] {call}"))
+    Path("check.c").write_text("""#include "model.h"
+        void check(void *out, const void **in, XlaCustomCallStatus *status) {
+          (void)out, (void)in, XlaCustomCallStatusSetFailure(status, "too cold", 8);
+        }""")
+    run("gcc", "-std=c99", *STRICT, "-Wmissing-prototypes", "-c", "check.c")
+    assert run(build("run_once.cc", "model.o", "check.o")) == "too cold\n"
+
+
 def test_node_names_stay_text():
     name = 'a*/\n#error "??/\\\n</script>é\\'
     quoted = json.dumps(name, ensure_ascii=False)

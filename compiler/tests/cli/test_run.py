@@ -55,6 +55,7 @@ def test_random_arguments_are_seeded():
         (["--arg=flat.npy"], "flat.npy holds f32[15], but arg0 (image) is f32[1,5,3]"),
         (["--arg=imgae=flat.npy"], "did you mean `image`"),
         (["--arg=flat.npy", "--arg=wide.npy"], "wide.npy is one arg too many"),
+        (["--expect=."], "cannot read ./result0.npy"),
         (["--arg=cut.npy"], "cut.npy: it is cut off"),
         (["--arg=words.npy"], "are not numbers"),
         (["--arg=text.npy"], "text.npy: this is not a .npy file"),

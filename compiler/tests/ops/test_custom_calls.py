@@ -11,17 +11,15 @@ PROGRAM = r"""
 #include <cstdio>
 #include <string>
 
-typedef struct XlaCustomCallStatus_ XlaCustomCallStatus;
-extern "C" void XlaCustomCallStatusSetFailure(XlaCustomCallStatus*, const char*, size_t);
-
 extern "C" void subtract(void* out, const void** in) {
   for (int i = 0; i < 2; i++)
     static_cast<float*>(out)[i] =
         static_cast<const float*>(in[0])[i] - static_cast<const float*>(in[1])[i];
 }
 
-extern "C" void summarize(void** out, const void** in, const char* opaque, size_t length,
+extern "C" void summarize(void* results, const void** in, const char* opaque, size_t length,
                           XlaCustomCallStatus* status) {
+  void** out = static_cast<void**>(results);
   const float* x = static_cast<const float*>(in[0]);
   *static_cast<float*>(out[0]) = x[0] + x[1];
   *static_cast<int*>(out[1]) = static_cast<int>(length);

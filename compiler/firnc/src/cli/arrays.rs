@@ -81,7 +81,11 @@ fn assign(words: &[String], kind: &str, ports: &[Port]) -> Result<Vec<Option<Pat
                 ensure!(earlier.is_none(), "`{name}` is given twice");
             }
             None if path.is_dir() => {
-                in_order.extend((0..ports.len()).map(|i| path.join(format!("{kind}{i}.npy"))));
+                // The first is asked for even if it is missing, so that a wrong folder is noticed.
+                let numbered = (0..).map(|i| (i, path.join(format!("{kind}{i}.npy"))));
+                let wanted = numbered
+                    .take_while(|(i, file)| file.exists() || (*i == 0 && !ports.is_empty()));
+                in_order.extend(wanted.map(|(_, file)| file));
             }
             None => in_order.push(path),
         }

@@ -49,6 +49,7 @@ fn context(interface: &Interface, more: impl Fn(&str, usize, &Port) -> Value) ->
         "worker_bytes": interface.worker_bytes,
         "max_workers": interface.max_workers,
         "counters": interface.counters,
+        "custom_calls": interface.custom_calls,
     })
 }
 

@@ -49,8 +49,12 @@ static void **run(const firnc_info *info, place where, size_t workers, int fill)
   for (size_t i = 0; i < info->num_arguments; ++i) {
     const size_t bytes = info->arguments[i].bytes;
     char *buffer = guarded(bytes, info->arguments[i].alignment, where, fill);
-    FILE *file = open_tensor("arg", i, "rb");
-    CHECK(fread(buffer, 1, bytes, file) == bytes && fclose(file) == 0);
+    if (info->has_random_state && i + 1 == info->num_arguments) {
+      memset(buffer, 0, bytes);
+    } else {
+      FILE *file = open_tensor("arg", i, "rb");
+      CHECK(fread(buffer, 1, bytes, file) == bytes && fclose(file) == 0);
+    }
     make_read_only(buffer, bytes);
     arguments[i] = buffer;
   }

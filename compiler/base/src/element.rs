@@ -91,6 +91,15 @@ impl ElementType {
         }
     }
 
+    /// The least positive number that a floating-point type holds to full precision.
+    pub fn smallest_normal(self) -> f64 {
+        match self.real() {
+            F16 => half::f16::MIN_POSITIVE.into(),
+            BF16 | F32 => f32::MIN_POSITIVE.into(),
+            _ => f64::MIN_POSITIVE,
+        }
+    }
+
     /// The signed integer as wide as this type, or as its parts.
     pub fn signed(self) -> Self {
         [S8, S16, S32, S64][self.real().bytes().ilog2() as usize]

@@ -27,5 +27,5 @@ def test_real_transforms():
         yield op.IRFFT2D(floats(2, 4, 4, dtype=c64), length)
     yield op.RFFT3D(floats(3, 2, 5), [2, 2, 5])
     yield op.IRFFT3D(floats(2, 3, 2, 3, dtype=c64), [3, 2, 4], Treal=f32)
-    yield op.IRFFT(floats(2, 0, dtype=c64), [4])
+    yield op.IRFFT(floats(2, 0, dtype=c64), [4]).via_xla()  # The CPU kernel writes nothing.
     yield op.RFFT(floats(4), [8]).refused("fft_length")

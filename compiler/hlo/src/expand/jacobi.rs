@@ -126,10 +126,11 @@ fn halves(tensor: Tensor<'_>, dim: usize) -> (Tensor<'_>, Tensor<'_>) {
     (tensor.slice_in(dim, 0..size / 2), tensor.slice_in(dim, size / 2..size))
 }
 
-/// A plane rotation for each pair of rows.
+/// A plane rotation for each pair of rows, as what each row takes of itself and of its partner.
 struct Rotation<'t> {
-    cosine: Tensor<'t>,
-    sine: Tensor<'t>,
+    own: Tensor<'t>,
+    partner: Tensor<'t>,
+    /// For each pair, whether it needs one.
     turns: Tensor<'t>,
 }
 
@@ -156,26 +157,31 @@ impl<'t> Rotation<'t> {
         let tangent = turns.select(1.0 / (cotangent + cotangent.less(0).select(-root, root)), 0);
         let cosine = 1.0 / (1.0 + tangent.square()).sqrt();
         let sine = turns.select(tangent * cosine / size, 0).convert(element) * g;
-        let [cosine, sine] = [cosine.convert(element), sine].map(|x| x.expand_dims(&[down + 1]));
-        Self { cosine, sine, turns }
+        let joined = |top, bottom| matrix.tracer().concatenate(&[top, bottom], down);
+        Self {
+            own: joined(cosine, cosine).convert(element),
+            partner: joined(-sine, sine.conj()),
+            turns,
+        }
     }
 
     /// Rotates the pairs, and then moves every row but the first one place round the table.
     fn apply(&self, matrix: Tensor<'t>) -> Tensor<'t> {
-        let (tracer, down) = (matrix.tracer(), row_dim(matrix));
-        let (half, (top, bottom)) = (matrix.dim(down) / 2, halves(matrix, down));
-        let (top, bottom) =
-            (self.cosine * top - self.sine * bottom, self.sine.conj() * top + self.cosine * bottom);
-        let parts = match half {
-            1 => vec![top, bottom],
-            _ => vec![
-                top.slice_in(down, 0..1),
-                bottom.slice_in(down, 0..1),
-                top.slice_in(down, 1..half - 1),
-                bottom.slice_in(down, 1..half),
-                top.slice_in(down, half - 1..half),
-            ],
+        let down = row_dim(matrix);
+        let (size, half) = (matrix.dim(down), matrix.dim(down) / 2);
+        let source = |seat: usize| match seat {
+            _ if seat == 0 || half == 1 => seat,
+            1 => half,
+            _ if seat < half => seat - 1,
+            _ if seat + 1 < size => seat + 1,
+            _ => half - 1,
         };
-        tracer.concatenate(&parts, down)
+        let rows = |shift: usize| {
+            matrix.tracer().vector(S32, (0..size).map(|seat| (source(seat) + shift) % size))
+        };
+        let share = |weights: Tensor<'t>, shift| {
+            weights.take(down, rows(0)).expand_dims(&[down + 1]) * matrix.take(down, rows(shift))
+        };
+        share(self.own, 0) + share(self.partner, half)
     }
 }

@@ -9,6 +9,7 @@ mod math;
 mod matrix;
 mod qr;
 mod random;
+mod tridiagonal;
 
 pub use apply::{map, scatter_many, select_and_scatter, selected_positions};
 pub use factor::{Lu, TriangularSolve, cholesky, lu, triangular_solve};
@@ -17,6 +18,7 @@ pub use jacobi::{eigh, svd};
 pub use math::{acos, acosh, asin, asinh, atan, atanh, cbrt, cosh, sinh};
 pub use math::{reduce_precision, round_half_away};
 pub use matrix::{adjoint, diagonal, identity_matrix, matrix_dims};
-pub use matrix::{positions, row_dim, square_dims, squared_magnitude, take_rows};
+pub use matrix::{positions, square_dims, squared_magnitude, take_rows};
 pub use qr::{Reflections, qr};
 pub use random::{RngAlgorithm, philox, rng_bit_generator, threefry};
+pub use tridiagonal::{Pivoting, Tridiagonal};

@@ -2,11 +2,9 @@
 //!
 //! Where TensorFlow stops at a singular matrix with an error, results here are infinite or NaN.
 
-mod tridiagonal;
-
 use super::prelude::*;
 use firnc_hlo::expand::{self, TriangularSolve, adjoint, diagonal, identity_matrix};
-use firnc_hlo::expand::{matrix_dims, square_dims};
+use firnc_hlo::expand::{Pivoting, Tridiagonal, matrix_dims, square_dims};
 
 pub(super) const OPS: Table = ops! {
     "Cholesky" => |node| precisely(node, |[matrix]| Ok([expand::cholesky(matrix)])),
@@ -27,8 +25,8 @@ pub(super) const OPS: Table = ops! {
         svd(node, node.attr_or("full_matrices", false)?, node.attr_or("compute_uv", true)?)
     },
     "XlaSvd" => |node| svd(node, true, true),
-    "TridiagonalMatMul" => tridiagonal::matmul,
-    "TridiagonalSolve" => |node| precisely(node, |system| Ok([tridiagonal::solve(node, system)?])),
+    "TridiagonalMatMul" => tridiagonal_matmul,
+    "TridiagonalSolve" => |node| precisely(node, |system| tridiagonal_solve(node, system)),
 };
 
 /// Runs an algorithm on the inputs in at least single precision, and gives its results their type.
@@ -100,4 +98,27 @@ fn svd<'t>(node: &Node<'t>, full: bool, with_vectors: bool) -> Result<[Tensor<'t
         let (values, left, right) = expand::svd(matrix, full)?;
         Ok([values, if_wanted(with_vectors, left), if_wanted(with_vectors, right)])
     })
+}
+
+/// Each diagonal is a matrix of one row.
+fn tridiagonal_matmul<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+    let [upper, main, lower, rhs] = node.inputs()?;
+    let down = matrix_dims(rhs)?.0.len();
+    let [lower, main, upper] = [lower, main, upper].map(|row| row.squeeze(&[down]));
+    Tridiagonal { lower, main, upper }.matmul(rhs)
+}
+
+fn tridiagonal_solve<'t>(
+    node: &Node<'t>,
+    [diagonals, rhs]: [Tensor<'t>; 2],
+) -> Result<[Tensor<'t>; 1]> {
+    let (batch, count, _) = matrix_dims(diagonals)?;
+    ensure!(count == 3, "{} does not hold three diagonals", diagonals.shape());
+    let [upper, main, lower] = [0, 1, 2].map(|row| diagonals.index(batch.len(), row));
+    let pivoting = match node.attr_or("partial_pivoting", true)? {
+        true if node.attr_or("perturb_singular", false)? => Pivoting::Perturbed,
+        true => Pivoting::Partial,
+        false => Pivoting::None,
+    };
+    Ok([Tridiagonal { lower, main, upper }.solve(rhs, pivoting)?])
 }

@@ -30,11 +30,6 @@ pub(super) const OPS: Table = ops! {
     "Zeta" => |node| in_f64(node, |[x, q]| gamma::zeta(x, q)),
 };
 
-/// Of `f32` or `f64`.
-pub(super) fn smallest_normal(element: ElementType) -> f64 {
-    if element == F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
-}
-
 fn floats<'t, const N: usize>(node: &Node<'t>) -> Result<[Tensor<'t>; N]> {
     let inputs = node.inputs()?;
     for input in inputs {

@@ -105,7 +105,8 @@ fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Re
 
     let signed = node.attr_or("signed_input", true)?;
     let most = (1 << (bits - signed)) - 1;
-    let least = if signed { -most - !node.attr_or("narrow_range", false)? } else { most * 0 };
+    let least =
+        if signed { -most - !node.attr_or("narrow_range", false)? } else { most.zeros_like() };
     let (least, most) = (least.convert(x.element()), most.convert(x.element()));
     let scale = |level: Tensor<'t>, limit| {
         (level * limit).greater(0).select(level / limit, largest(x.element()))

@@ -1,7 +1,6 @@
 //! The inverses of the error function and of the normal distribution.
 
 use super::chebyshev::approximate;
-use super::smallest_normal;
 use firnc_hlo::Tensor;
 use std::f64::consts::SQRT_2;
 
@@ -20,7 +19,7 @@ pub(super) fn ndtri(p: Tensor<'_>) -> Tensor<'_> {
 /// `x sqrt(w + SHIFT)` throughout, and the ratio between them is smooth in `log(w + SHIFT)`.
 fn inverse<'t>(x: Tensor<'t>, complement: Tensor<'t>) -> Tensor<'t> {
     let shifted = SHIFT - complement.log();
-    let most = -libm::log(smallest_normal(x.element()));
+    let most = -libm::log(x.element().smallest_normal());
     let domain = libm::log(SHIFT)..libm::log(SHIFT + most);
     let ratio =
         approximate(shifted.log(), domain, |t| exact(libm::exp(t) - SHIFT) / libm::exp(t / 2.0));

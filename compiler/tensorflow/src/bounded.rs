@@ -6,6 +6,9 @@ use firnc_base::ElementType::S32;
 use firnc_base::{Result, Shape, ensure};
 use firnc_hlo::{Operand, Tensor};
 
+/// The most bounded arrays that one is divided into. Each may take as much room as the whole.
+pub(crate) const MAX_PARTS: usize = 1 << 14;
+
 /// The size of a dimension: an `s32` scalar from zero to the bound, or nothing if it is the bound.
 pub(crate) type Size<'a> = Option<Tensor<'a>>;
 

@@ -3,33 +3,35 @@
 
 use firnc_base::ElementType::F64;
 use firnc_base::{BinaryOp, Literal, Result, UnaryOp};
-use firnc_hlo::{Op, Tensor};
+use firnc_hlo::{MAX_RANK, Op, Tensor};
 
-/// Arithmetic on shapes is short and on short vectors. Anything more counts as unknown.
+/// How many instructions and elements one search looks at. Anything beyond counts as unknown.
 const MAX_STEPS: usize = 256;
-const MAX_ELEMENTS: usize = 64;
+const MAX_ELEMENTS: usize = 1 << 21;
 
 /// The least and the greatest value of each element, as `f64` constants.
 type Interval<'a> = [Tensor<'a>; 2];
 
 /// The least and the greatest value of each element of an integer tensor.
 pub(crate) fn limits(x: Tensor) -> Result<Vec<(i64, i64)>> {
-    let [low, high] = Search { steps: 0 }.interval(x).map(Tensor::literal);
+    let [low, high] = Search::default().interval(x).map(Tensor::literal);
     Ok(low?.to_i64s().into_iter().zip(high?.to_i64s()).collect())
 }
 
 /// The value of an integer tensor that is the same in every run, though not made of constants
 /// alone: a fixed dimension picked from a shape that has an open one.
 pub(crate) fn pinned(x: Tensor) -> Option<Literal> {
-    let is_size = x.element().is_integer() && x.count() <= MAX_ELEMENTS;
+    let is_size = x.element().is_integer() && x.count() <= 2 * MAX_RANK;
     let limits = is_size.then(|| limits(x).ok())??;
     let is_exact = |&(low, high): &(i64, i64)| low == high && i32::try_from(low).is_ok();
     let values = limits.iter().map(|&(low, _)| low);
     limits.iter().all(is_exact).then(|| Literal::from_numbers(x.shape(), values))
 }
 
+#[derive(Default)]
 struct Search {
     steps: usize,
+    elements: usize,
 }
 
 impl Search {
@@ -37,11 +39,9 @@ impl Search {
         if x.is_constant() {
             return [x.convert(F64); 2];
         }
-        self.steps += 1;
-        let is_cheap = self.steps <= MAX_STEPS && x.count() <= MAX_ELEMENTS;
         let ends = [f64::NEG_INFINITY, f64::INFINITY];
         let unknown = ends.map(|end| x.tracer().full(&x.shape().with_element(F64), end));
-        let found = is_cheap.then(|| self.derive(x)).flatten().unwrap_or(unknown);
+        let found = self.derive(x).unwrap_or(unknown);
         // Rounding to the element type keeps order, and is the truncation of an integer division.
         [0, 1].map(|side| {
             let limit = found[side].is_nan().select(ends[side], found[side]);
@@ -56,9 +56,12 @@ impl Search {
     fn derive<'a>(&mut self, x: Tensor<'a>) -> Option<Interval<'a>> {
         use BinaryOp::*;
         let (op, operands) = x.definition().ok()?;
-        if operands.iter().any(|operand| operand.element().is_complex()) {
+        let elements = self.elements + operands.iter().map(|x| x.count()).sum::<usize>();
+        let is_complex = operands.iter().any(|operand| operand.element().is_complex());
+        if is_complex || self.steps == MAX_STEPS || elements > MAX_ELEMENTS {
             return None;
         }
+        (self.steps, self.elements) = (self.steps + 1, elements);
         Some(match (&op, &operands[..]) {
             (Op::Binary(Minimum), &[inner, high]) if high.is_constant() => {
                 self.clamped(inner, high)

@@ -161,7 +161,13 @@ def test_movement_of_bounded_values():
         lambda x: [tf.reshape(tf.transpose(x), [-1]), tf.reshape(x, [rows(x), 1, 4])],
         lambda x: [tf.reshape(x, [4, 4]), tf.unstack(x, 4)[3], tf.squeeze(x[3:], 0)],
         lambda x: tf.roll(tf.ensure_shape(tf.pad(x, [[0, 9 - rows(x)], [0, 0]]), [9, 4]), 1, 0),
-        lambda x: tf.split(x, [1, tf.shape(x)[1] - 1], 1),
+        lambda x: [
+            *tf.split(x, [1, tf.shape(x)[1] - 1], 1),
+            *tf.split(x, 2),
+            *tf.split(x, [-1, 1]),
+        ],
+        lambda x: tf.ensure_shape(tf.squeeze(x[:, :1]), [None]),
+        lambda x: tf.roll(x[0], 1, tf.shape(x)[1] - 4),
         lambda x: [x[: tf.cast(tf.cast(rows(x), f32) * 0.6, s32)], x[tf.size(x) % 3 :]],
         lambda x: tf.gather(x, tf.argsort(x), batch_dims=1),
         lambda x: apply("ListDiff", tf.argmax(x, 1), tf.argmin(x, 1)[2:]),
@@ -203,8 +209,6 @@ def test_movement_of_bounded_values():
     for function in (
         lambda x: tf.roll(x, 1, 0),
         lambda x: tf.abs(tf.signal.rfft(x, [4])),
-        lambda x: tf.split(x, 2),
-        lambda x: tf.ensure_shape(tf.squeeze(x), [None]),
     ):
         yield on_masked(function).refused("depends on the data")
 
@@ -238,12 +242,16 @@ def test_sizes_set_at_run_time():
     x, size = floats(2, 5), np.array(3, s32)
     yield digested(case(resized, x, size)).via_xla()
     yield case(restored, x, size).same_as(lambda x, _: x)
+    yield digested(case(lambda x, n: apply("XlaSort", resized(x, n)), x, size)).via_xla()
     yield digested(case(counted, size)).via_xla()
     yield digested(
         case(lambda x, n: [x[:, :n], x[:, n:], x[:, -n::-1], x[:, 1 : 9 * n : 2]], x, size)
     )
     yield digested(case(lambda x, n: tf.slice(x, [0, 1], [2, n]), x, size))
     yield digested(case(lambda x, n: tf.math.top_k(x, n), x, size))
+    yield digested(case(lambda x, n: tf.split(x, [n, -1], 1), x, size))
+    yield digested(case(lambda n: tf.fill([2, tf.minimum(n, 4)], 1.0), size))
+    yield digested(case(lambda m: tf.range(tf.math.count_nonzero(m)), bools(300)))
     yield case(tf.range, size).refused("compile time")
 
 

@@ -13,8 +13,10 @@ from arrays import (
     f64,
     floats,
     ints,
+    pairs,
     s32,
     s64,
+    special,
     u8,
     values,
 )
@@ -48,6 +50,8 @@ def test_tensor_scatter():
     for name in (f"TensorScatter{combiner}" for combiner in COMBINERS):
         yield op[name](floats(3, 4), below(3, 9, 2), floats(9))
         yield op[name](ints(3, 19), below(3, 2, 2, 1, dtype=s64), ints(2, 2, 19))
+        old, updates = pairs(special(), special())
+        yield op[name](old, np.arange(len(old))[:, None], updates)
         yield op[name](floats(3, 2), below(3, 0, 1), floats(0, 2))
         yield op[name](floats(3), np.array([[3], [-1], [1]], s32), floats(3)).via_xla()
     yield op.TensorScatterAdd(floats(3, 4), below(3, 5, 2), floats()).via_xla()
@@ -56,6 +60,11 @@ def test_tensor_scatter():
 
 @cases
 def test_resource_scatter():
+    old, updates = pairs(special(), special())
+    for combiner in ("Max", "Min"):
+        places = np.arange(len(old))
+        yield op[f"ResourceScatter{combiner}"](variable(old), places, updates)
+        yield op[f"ResourceScatterNd{combiner}"](variable(old), places[:, None], updates)
     for combiner in (*COMBINERS, "Mul", "Div", "Update"):
         scatter = op[f"ResourceScatter{combiner}"]
         yield scatter(variable(floats(4, 3)), below(4, 2, 3), floats(2, 3, 3, low=1))
@@ -101,6 +110,7 @@ def test_segments():
             yield unsorted(floats(*shape, 3), below(9, *shape, dtype=s64), const(9, s64))
         yield unsorted(floats(0), below(1, 0), 0)
         yield unsorted(np.array([np.inf, -np.inf, 1], f32), np.array([0, 1, 2], s32), 3)
+        yield unsorted(np.array([np.nan, 1, 1, np.nan], f32), np.array([0, 0, 1, 1], s32), 2)
         ids = np.array([0, 0, 2, 2, 2, 7], s32)
         yield op[f"Segment{reduction}V2"](floats(6, 3), ids, 4).via_xla()
         yield op[f"Segment{reduction}V2"](ints(6), ids, 9).via_xla()

@@ -37,7 +37,9 @@ fn size_inputs(op: &str) -> &'static [usize] {
         "Bincount" | "BroadcastTo" | "DenseBincount" | "OneHot" | "Reshape" | "Tile" | "TopKV2" => {
             &[1]
         }
-        "Pad" | "PadV2" | "Range" | "Slice" | "StridedSlice" => &[0, 1, 2],
+        "Pad" | "PadV2" | "SplitV" => &[1],
+        "Range" => &[0, 1, 2],
+        "Slice" | "StridedSlice" => &[1, 2],
         _ if op == "ScatterNd" || op.contains("Segment") => &[2],
         _ => &[],
     }

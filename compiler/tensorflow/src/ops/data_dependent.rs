@@ -5,7 +5,7 @@ use super::gather::rows_for;
 use super::prelude::*;
 use super::scatter::{replace, scatter_rows};
 use super::sorting::{search, without_negative_zero};
-use crate::bounded::{Bounded, align_leading};
+use crate::bounded::{Bounded, MAX_PARTS, align_leading};
 use firnc_base::{BinaryOp, Number, row_major_strides};
 use firnc_hlo::WindowDim;
 use std::ops::Add;
@@ -30,9 +30,6 @@ pub(super) const OPS: Table = ops! {
         Ok(x.with_size(dim, Some(size)))
     },
 };
-
-/// Each partition takes a pass over all the data, and room for it.
-const MAX_PARTITIONS: usize = 1 << 14;
 
 fn positions(vector: Tensor) -> Tensor {
     vector.tracer().iota(&Shape::new(S32, [vector.dim(0)]), 0)
@@ -68,7 +65,7 @@ fn coordinates<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
 
 fn partition<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
     let count: usize = node.attr("num_partitions")?;
-    ensure!(count <= MAX_PARTITIONS, "{count} partitions are past the limit of {MAX_PARTITIONS}");
+    ensure!(count <= MAX_PARTS, "{count} partitions are past the limit of {MAX_PARTS}");
     let [data, owners] = &mut [node.bounded(0)?, node.bounded(1)?];
     align_leading(data, owners, owners.rank())?;
     let sizes = [&[None], &data.sizes[owners.rank()..]].concat();

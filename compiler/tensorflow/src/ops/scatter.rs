@@ -11,12 +11,12 @@ pub(super) const OPS: Table = ops! {
     "DenseBincount" => |node| bincount(node, node.input(0)?),
     "ResourceScatterAdd" => |node| into_variable_rows(node, Add::add),
     "ResourceScatterDiv" => |node| into_variable_rows(node, Div::div),
-    "ResourceScatterMax" => |node| into_variable_rows(node, Tensor::max),
-    "ResourceScatterMin" => |node| into_variable_rows(node, Tensor::min),
+    "ResourceScatterMax" => |node| into_variable_rows(node, raise),
+    "ResourceScatterMin" => |node| into_variable_rows(node, lower),
     "ResourceScatterMul" => |node| into_variable_rows(node, Mul::mul),
     "ResourceScatterNdAdd" => |node| into_variable(node, Add::add),
-    "ResourceScatterNdMax" => |node| into_variable(node, Tensor::max),
-    "ResourceScatterNdMin" => |node| into_variable(node, Tensor::min),
+    "ResourceScatterNdMax" => |node| into_variable(node, raise),
+    "ResourceScatterNdMin" => |node| into_variable(node, lower),
     "ResourceScatterNdSub" => |node| into_variable(node, Sub::sub),
     "ResourceScatterNdUpdate" => |node| into_variable(node, replace),
     "ResourceScatterSub" => |node| into_variable_rows(node, Sub::sub),
@@ -30,8 +30,8 @@ pub(super) const OPS: Table = ops! {
     "SparseTensorDenseAdd" => sparse_dense_add,
     "SparseToDense" => sparse_to_dense,
     "TensorScatterAdd" => |node| into_tensor(node, Add::add),
-    "TensorScatterMax" => |node| into_tensor(node, Tensor::max),
-    "TensorScatterMin" => |node| into_tensor(node, Tensor::min),
+    "TensorScatterMax" => |node| into_tensor(node, raise),
+    "TensorScatterMin" => |node| into_tensor(node, lower),
     "TensorScatterSub" => |node| into_tensor(node, Sub::sub),
     "TensorScatterUpdate" => |node| into_tensor(node, replace),
     "TensorStridedSliceUpdate" => |node| into_slice(node, node.input(0)?),
@@ -42,6 +42,15 @@ type Combine<'a> = fn(Tensor<'a>, Tensor<'a>) -> Tensor<'a>;
 
 pub(super) fn replace<'a>(_old: Tensor<'a>, update: Tensor<'a>) -> Tensor<'a> {
     update
+}
+
+/// A maximum that passes over an update of NaN, as TensorFlow's scatters do.
+fn raise<'a>(old: Tensor<'a>, update: Tensor<'a>) -> Tensor<'a> {
+    update.greater(old).select(update, old)
+}
+
+fn lower<'a>(old: Tensor<'a>, update: Tensor<'a>) -> Tensor<'a> {
+    update.less(old).select(update, old)
 }
 
 /// Each vector of `indices` picks a slice by the leading dimensions. A scalar updates them all.

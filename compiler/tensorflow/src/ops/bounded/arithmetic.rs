@@ -32,7 +32,7 @@ pub(super) const RULES: Table = ops! {
     "TopKV2" => top_k,
     "XlaSort" => |node| {
         let x = node.bounded(0)?;
-        along(node, vec![axis(-1, x.rank())?], Number::highest(x.padded.element()))
+        along(node, vec![axis(-1, x.rank())?], total_order_ends(x.padded.element())[1])
     },
 };
 
@@ -115,12 +115,20 @@ fn mean<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
     Bounded::new((sum / count.convert(wide)).convert(element), sizes)
 }
 
+/// The first and the last number of a type when sorted.
+fn total_order_ends(element: ElementType) -> [Number; 2] {
+    match element.is_float() {
+        true => [-1.0, 1.0].map(|sign| f64::NAN.copysign(sign).into()),
+        false => [Number::lowest(element), Number::highest(element)],
+    }
+}
+
 /// Of equal elements the first wins, so padding that is lowest comes after all that is real.
 fn top_k<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
     let (x, k) = (node.bounded(0)?, node.scalar(1)?.convert(S32));
     let last = axis(-1, x.rank())?;
     let (bound, size) = extent(k.min(x.padded.dim(last)))?;
-    let lowest = Number::lowest(x.padded.element());
+    let [lowest, _] = total_order_ends(x.padded.element());
     let inputs = [(0, x.filled_along(&[last], lowest)), (1, k.scalar_like(bound))];
     let sizes = x.with_size(last, size).sizes;
     rerun_all(node, &inputs)?.into_iter().map(|y| Bounded::new(y, sizes.clone())).collect()

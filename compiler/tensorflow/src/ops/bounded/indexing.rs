@@ -89,6 +89,7 @@ fn updates<'a>(
     if updates.rank() > 0 {
         align_leading(&mut indices, &mut updates, batch)?;
     }
+    let indices = indices.map(|x| if x.element().is_unsigned() { x.convert(S64) } else { x });
     Ok([(inputs[0], indices.filled(-1)), (inputs[1], updates.padded)])
 }
 

@@ -17,8 +17,6 @@ pub(super) const RULES: Table = ops! {
     "Pad" => |node| pad(node, node.bounded(0)?.padded.scalar_like(0)),
     "PadV2" => |node| pad(node, node.scalar(2)?),
     "ReverseV2" => reverse,
-    "Split" => |node| split(node, 1, 0),
-    "SplitV" => |node| split(node, 0, 2),
     "Squeeze" => squeeze,
     "Tile" => tile,
     "Unpack" => unpack,
@@ -40,16 +38,18 @@ fn with_new_dim<'a>(node: &Node<'a>, mut parts: Vec<Bounded<'a>>, at: i64) -> Re
     rerun(node, &padded_inputs(&parts, 0), sizes)
 }
 
+/// An open dimension stays unless it is named, since a rank cannot depend on the data.
 fn squeeze<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
-    let x = node.bounded(0)?;
-    let dims = axes(node.attr_or("squeeze_dims", Vec::new())?, &x)?;
+    let mut x = node.bounded(0)?;
+    let mut dims = axes(node.attr_or("squeeze_dims", Vec::new())?, &x)?;
     if dims.is_empty() {
-        let error = error!("the rank of its result depends on the data");
-        return Err(error.help("name the dimensions to squeeze"));
+        dims.extend((0..x.rank()).filter(|&dim| x.sizes[dim].is_none() && x.padded.dim(dim) == 1));
+    }
+    for dim in x.open_dims().into_iter().filter(|dim| dims.contains(dim)) {
+        x = x.with_bound(dim, 1);
     }
     let sizes = other_dims(x.rank(), &dims).into_iter().map(|dim| x.sizes[dim]).collect();
-    let open = x.open_dims().into_iter().filter(|dim| dims.contains(dim));
-    rerun(node, &[(0, open.fold(x, |x, dim| x.with_bound(dim, 1)).padded)], sizes)
+    Bounded::new(x.padded.squeeze(&dims), sizes)
 }
 
 fn unpack<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
@@ -59,14 +59,6 @@ fn unpack<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
         x = x.with_bound(dim, node.attr("num")?);
     }
     let parts = rerun_all(node, &[(0, x.padded)])?;
-    parts.into_iter().map(|part| Bounded::new(part, x.sizes.clone())).collect()
-}
-
-fn split<'a>(node: &Node<'a>, input: usize, axis_input: usize) -> Result<Vec<Bounded<'a>>> {
-    let x = node.bounded(input)?;
-    let dim = node.axis(axis_input, x.rank())?;
-    ensure!(x.sizes[dim].is_none(), "it splits a dimension whose size depends on the data");
-    let parts = rerun_all(node, &[(input, x.padded)])?;
     parts.into_iter().map(|part| Bounded::new(part, x.sizes.clone())).collect()
 }
 

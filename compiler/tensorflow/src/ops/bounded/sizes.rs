@@ -98,6 +98,7 @@ fn unpacked<'a>(elements: Tensor<'a>, form: Bounded<'a>) -> Bounded<'a> {
 /// A size that is negative stands for whatever the others leave.
 fn reshape<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
     let (x, wanted) = (node.bounded(0)?, node.input(1)?.flatten().convert(S32));
+    let entries = entries(wanted)?;
     let least: Vec<_> = limits(wanted)?.into_iter().map(|(low, _)| low).collect();
     let least_product = least.iter().fold(1i64, |product, &low| product.saturating_mul(low.max(1)));
     let rest = x.count(0..x.rank()) / wanted.abs().product(&[0]).max(1);
@@ -107,7 +108,7 @@ fn reshape<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
         _ => extent(size),
     };
     let (bounds, sizes): (Vec<_>, _) =
-        entries(wanted)?.into_iter().zip(least).map(size).collect::<Result<_>>()?;
+        entries.into_iter().zip(least).map(size).collect::<Result<_>>()?;
     let form = Bounded::new(x.padded.scalar_like(0).broadcast_to(&bounds), sizes)?;
     Ok(unpacked(packed(node, &x), form))
 }

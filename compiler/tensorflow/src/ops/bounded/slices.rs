@@ -1,13 +1,15 @@
 //! Slices whose ends are known only at run time.
 
 use super::{entries, extent, positions};
-use crate::bounded::Bounded;
+use crate::bounded::{Bounded, MAX_PARTS};
 use crate::item::known_int;
 use crate::ops::prelude::*;
 use crate::ops::slices::{Subscript, subscripts};
 
 pub(super) const RULES: Table = ops! {
     "Slice" => slice,
+    "Split" => split_evenly,
+    "SplitV" => split_by_sizes,
     "StridedSlice" => strided_slice,
 };
 
@@ -41,6 +43,42 @@ fn slice<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
         x = span(node, x, dim, [start, count.less(0).select(rest, count)], 1)?;
     }
     Ok(x)
+}
+
+fn split_evenly<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
+    let (x, parts) = (node.bounded(1)?, part_count(node)?);
+    let dim = node.axis(0, x.rank())?;
+    split(node, &x, dim, vec![x.visible_size(dim) / parts; parts])
+}
+
+/// A size of -1 stands for whatever the others leave.
+fn split_by_sizes<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
+    let (x, sizes) = (node.bounded(0)?, node.input(1)?.convert(S32));
+    let dim = node.axis(2, x.rank())?;
+    let rest = x.visible_size(dim) - sizes.max(0).sum(&[0]);
+    let count = |part| sizes.index(0, part).less(0).select(rest, sizes.index(0, part));
+    split(node, &x, dim, (0..part_count(node)?).map(count).collect())
+}
+
+fn part_count(node: &Node) -> Result<usize> {
+    let count = node.attr("num_split")?;
+    ensure!((1..=MAX_PARTS).contains(&count), "it must make from 1 to {MAX_PARTS} parts");
+    Ok(count)
+}
+
+fn split<'a>(
+    node: &Node<'a>,
+    x: &Bounded<'a>,
+    dim: usize,
+    counts: Vec<Tensor<'a>>,
+) -> Result<Vec<Bounded<'a>>> {
+    let mut end = node.tracer().scalar(S32, 0);
+    let part = |count| {
+        let start = end;
+        end = start + count;
+        span(node, x.clone(), dim, [start, count], 1)
+    };
+    counts.into_iter().map(part).collect()
 }
 
 fn strided_slice<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {

@@ -128,6 +128,12 @@ pub(super) fn gradient<'a>(node: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
     let mut found: Vec<_> = results.into_iter().zip(given).collect();
     loop {
         for (x, g) in found.into_iter().filter(|(x, _)| x.element().real().is_float()) {
+            ensure!(
+                g.checked()?.shape() == x.shape(),
+                "{} is no gradient for {}",
+                g.shape(),
+                x.shape()
+            );
             pending.entry(x).and_modify(|sum| *sum = *sum + g).or_insert(g);
         }
         // Every use of the latest tensor has been seen. The arguments come before all the body.

@@ -40,6 +40,11 @@ def ints(*shape: int, dtype: type = s32, low: int = -9, high: int = 10) -> np.nd
     return _random.integers(max(low, 0) if dtype in UNSIGNED else low, high, shape).astype(dtype)
 
 
+def below(limit: int, *shape: int, dtype: type = s32) -> np.ndarray:
+    """Indices into `limit` elements."""
+    return ints(*shape, dtype=dtype, low=0, high=limit)
+
+
 def bools(*shape: int) -> np.ndarray:
     return ints(*shape, dtype=np.bool_, low=0, high=2)
 

@@ -2,12 +2,8 @@
 
 import numpy as np
 
-from arrays import EVERY_TYPE, SHAPES, f32, f64, floats, ints, s16, s32, s64, u8, values
+from arrays import EVERY_TYPE, SHAPES, below, f32, f64, floats, ints, s16, s32, s64, u8, values
 from cases import cases, const, op, variable
-
-
-def below(limit, *shape, dtype=s32):
-    return ints(*shape, dtype=dtype, low=0, high=limit)
 
 
 @cases

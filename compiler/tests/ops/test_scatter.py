@@ -7,6 +7,7 @@ from arrays import (
     FLOATS,
     NUMBERS,
     SHAPES,
+    below,
     c64,
     distinct,
     f32,
@@ -23,10 +24,6 @@ from arrays import (
 from cases import cases, const, op, variable
 
 COMBINERS = ("Add", "Sub", "Max", "Min")
-
-
-def below(limit, *shape, dtype=s32):
-    return ints(*shape, dtype=dtype, low=0, high=limit)
 
 
 @cases

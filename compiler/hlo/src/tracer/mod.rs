@@ -230,6 +230,11 @@ impl<'t> Tensor<'t> {
         })
     }
 
+    /// Names the tensor within its tracer. Ids rise in the order of recording.
+    pub fn id(self) -> Result<Value> {
+        self.value()
+    }
+
     /// The error of a failed tensor. Call it before indexing into [`Self::dims`].
     pub fn checked(self) -> Result<Self> {
         self.value().map(|_| self)
@@ -316,20 +321,6 @@ impl PartialEq for Tensor<'_> {
 }
 
 impl Eq for Tensor<'_> {}
-
-/// The order of recording, in which a tensor comes after its operands.
-impl Ord for Tensor<'_> {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        let key = |tensor: &Self| (std::ptr::from_ref(tensor.tracer), tensor.value);
-        key(self).cmp(&key(other))
-    }
-}
-
-impl PartialOrd for Tensor<'_> {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
 
 impl fmt::Debug for Tensor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

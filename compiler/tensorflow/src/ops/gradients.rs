@@ -34,7 +34,9 @@ pub(super) const OPS: Table = ops! {
     "MirrorPadGrad" => mirror_pad,
     "Relu6Grad" => |node| zip(node, |g, x| g * (x.greater(0) & x.less(6)).convert(g.element())),
     "ReluGrad" => |node| zip(node, |g, x| g * x.greater(0).convert(g.element())),
-    "RsqrtGrad" => |node| zip(node, |y, g| zero_with(g, -0.5 * (g * y.conj()) * y.conj().square())),
+    "RsqrtGrad" => |node| {
+        zip(node, |y, g| zero_with(g, -0.5 * (g * y.conj()) * y.conj().square()))
+    },
     "SeluGrad" => |node| zip(node, |g, y| g * y.greater_equal(0).select(SELU_SLOPE, y + SELU_LIMIT)),
     "SigmoidGrad" => |node| zip(node, |y, g| g * (y * (1 - y))),
     "SoftplusGrad" => |node| zip(node, |g, x| g / (1 + (-x).exp())),

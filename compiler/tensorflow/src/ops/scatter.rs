@@ -23,8 +23,12 @@ pub(super) const OPS: Table = ops! {
     "ResourceScatterUpdate" => |node| into_variable_rows(node, replace),
     "ResourceStridedSliceAssign" => |node| node.assign(0, into_slice(node, node.variable(0)?)?),
     "ScatterNd" => into_zeros,
-    "SegmentMaxV2" | "UnsortedSegmentMax" => |node| segments(node, finite_limits(node)?.0, Tensor::max),
-    "SegmentMinV2" | "UnsortedSegmentMin" => |node| segments(node, finite_limits(node)?.1, Tensor::min),
+    "SegmentMaxV2" | "UnsortedSegmentMax" => |node| {
+        segments(node, finite_limits(node)?.0, Tensor::max)
+    },
+    "SegmentMinV2" | "UnsortedSegmentMin" => |node| {
+        segments(node, finite_limits(node)?.1, Tensor::min)
+    },
     "SegmentProdV2" | "UnsortedSegmentProd" => |node| segments(node, 1.0, Mul::mul),
     "SegmentSumV2" | "UnsortedSegmentSum" => |node| segments(node, 0.0, Add::add),
     "SparseTensorDenseAdd" => sparse_dense_add,

@@ -16,7 +16,9 @@ pub(super) const OPS: Table = ops! {
     "XlaCustomCall" => custom_call,
     "XlaCustomCallV2" => custom_call_v2,
     "XlaDot" | "XlaDotV2" => dot,
-    "XlaDynamicSlice" => |node| Ok(node.input(0)?.dynamic_slice(&starts(node, 1)?, &node.sizes(2)?)),
+    "XlaDynamicSlice" => |node| {
+        Ok(node.input(0)?.dynamic_slice(&starts(node, 1)?, &node.sizes(2)?))
+    },
     "XlaDynamicUpdateSlice" => |node| {
         Ok(node.input(0)?.dynamic_update_slice(node.input(1)?, &starts(node, 2)?))
     },

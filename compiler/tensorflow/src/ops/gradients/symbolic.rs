@@ -8,7 +8,7 @@ use super::pullback::{chain, pull_back};
 use crate::item::Item;
 use crate::ops::prelude::*;
 use crate::ops::shapes::shape_of;
-use firnc_hlo::Op;
+use firnc_hlo::{Op, Value};
 use firnc_proto::NameAttrList;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -80,7 +80,14 @@ fn from_library<'a>(node: &Node<'a>, g: &[Tensor<'a>]) -> Result<Vec<Tensor<'a>>
 #[derive(Default)]
 pub(crate) struct Tape<'a> {
     is_recording: Cell<bool>,
-    nodes: RefCell<BTreeMap<Tensor<'a>, (Node<'a>, Rule, Vec<Tensor<'a>>)>>,
+    nodes: RefCell<BTreeMap<Value, Recorded<'a>>>,
+}
+
+#[derive(Clone)]
+struct Recorded<'a> {
+    node: Node<'a>,
+    rule: Rule,
+    outputs: Vec<Tensor<'a>>,
 }
 
 impl<'a> Tape<'a> {
@@ -91,13 +98,40 @@ impl<'a> Tape<'a> {
         };
         let outputs = outputs.iter().map(|output| output.tensor().map(distinct));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
-        let entries = outputs.iter().map(|&y| (y, (node.clone(), rule, outputs.clone())));
-        self.nodes.borrow_mut().extend(entries);
+        for output in &outputs {
+            let recorded = Recorded { node: node.clone(), rule, outputs: outputs.clone() };
+            self.nodes.borrow_mut().insert(output.id()?, recorded);
+        }
         Ok(outputs.into_iter().map(Item::Tensor).collect())
     }
 
+    /// The gradients of `arguments`, from those that are `found` for later tensors.
+    fn backpropagate(
+        &self,
+        arguments: &[Tensor<'a>],
+        mut found: Vec<(Tensor<'a>, Tensor<'a>)>,
+    ) -> Result<Vec<Tensor<'a>>> {
+        let last_argument = arguments.last().map(|x| x.id()).transpose()?;
+        let mut pending = BTreeMap::new();
+        loop {
+            for (x, g) in found.into_iter().filter(|(x, _)| x.element().real().is_float()) {
+                let (own, wanted) = (g.checked()?.shape(), x.shape());
+                ensure!(own == wanted, "{own} is not a gradient of {wanted}");
+                pending.entry(x.id()?).and_modify(|(_, sum)| *sum = *sum + g).or_insert((x, g));
+            }
+            // Every use of the latest tensor has been seen.
+            let latest = pending.last_entry().filter(|entry| Some(*entry.key()) > last_argument);
+            let Some((y, g)) = latest.map(|entry| entry.remove()) else { break };
+            found = self.pull_back(y, g)?;
+        }
+        let gradient =
+            |x: &Tensor<'a>| Ok(pending.get(&x.id()?).map_or(x.zeros_like(), |&(_, g)| g));
+        arguments.iter().map(gradient).collect()
+    }
+
     fn pull_back(&self, y: Tensor<'a>, g: Tensor<'a>) -> Result<Vec<(Tensor<'a>, Tensor<'a>)>> {
-        let Some((node, rule, outputs)) = self.nodes.borrow().get(&y).cloned() else {
+        let Some(Recorded { node, rule, outputs }) = self.nodes.borrow().get(&y.id()?).cloned()
+        else {
             return pull_back(y, g);
         };
         let alone = outputs.iter().map(|&output| if output == y { g } else { output.zeros_like() });
@@ -123,23 +157,5 @@ pub(super) fn gradient<'a>(node: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
     let (results, given) = (results?, node.input_range(count..node.input_count())?);
     let fits = results.iter().map(|y| y.dims()).eq(given.iter().map(|g| g.dims()));
     ensure!(fits, "its gradients do not have the shapes of the results of `{}`", function.name);
-
-    let mut pending = BTreeMap::new();
-    let mut found: Vec<_> = results.into_iter().zip(given).collect();
-    loop {
-        for (x, g) in found.into_iter().filter(|(x, _)| x.element().real().is_float()) {
-            ensure!(
-                g.checked()?.shape() == x.shape(),
-                "{} is no gradient for {}",
-                g.shape(),
-                x.shape()
-            );
-            pending.entry(x).and_modify(|sum| *sum = *sum + g).or_insert(g);
-        }
-        // Every use of the latest tensor has been seen. The arguments come before all the body.
-        let latest = pending.last_entry().filter(|entry| Some(entry.key()) > arguments.last());
-        let Some((y, g)) = latest.map(|entry| entry.remove_entry()) else { break };
-        found = tape.pull_back(y, g)?;
-    }
-    Ok(arguments.iter().map(|x| pending.remove(x).unwrap_or_else(|| x.zeros_like())).collect())
+    tape.backpropagate(&arguments, results.into_iter().zip(given).collect())
 }

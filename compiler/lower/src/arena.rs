@@ -1,7 +1,9 @@
 //! Lays out the temporary buffers in one block of scratch memory, by their lifetimes.
 
-use crate::memory::{BufferId, Buffers};
-use crate::program::{Kernel, Phase, Program, Step, all_kernels, distinct};
+use crate::memory::{BufferId, Buffers, Storage};
+use crate::program::{
+    Kernel, Phase, Program, Step, all_kernels, all_steps, distinct, for_each_step,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -69,27 +71,24 @@ impl Lifetimes {
 /// Lets a nest write over an operand that dies in it, where each element replaces itself. The
 /// result then needs no memory of its own, and no cache lines either.
 pub(crate) fn overwrite_dying_operands(program: &mut Program) {
-    let Lifetimes { mut spans, mut repeated, .. } = Lifetimes::of(&program.steps);
-    let mut renamed = FxHashMap::default();
-    let mut position = 0;
-    crate::program::for_each_step(&mut program.steps, &mut |step| {
-        step.rename_buffers(&renamed);
-        if let Step::Run(kernel) = step {
-            for (new, old) in replacements(kernel, &program.buffers) {
-                if spans[&new].0 == position
-                    && spans[&old].1 == position
-                    && !repeated.contains(&old)
-                {
-                    spans.insert(old, (spans[&old].0, spans[&new].1));
-                    repeated.extend(repeated.contains(&new).then_some(old));
-                    renamed.insert(new, old);
-                    break;
-                }
+    let Lifetimes { mut spans, repeated, .. } = Lifetimes::of(&program.steps);
+    // Backwards, so that a chain of such nests that ends in a result is all computed there.
+    let mut homes = FxHashMap::<BufferId, BufferId>::default();
+    for (position, step) in all_steps(&program.steps).into_iter().enumerate().rev() {
+        let Step::Run(kernel) = step else { continue };
+        for (new, old) in replacements(kernel, &program.buffers) {
+            let home = homes.get(&new).copied().unwrap_or(new);
+            if spans[&home].0 == position
+                && spans[&old].1 == position
+                && !repeated.contains(&old)
+                && !homes.contains_key(&old)
+            {
+                spans.insert(home, (spans[&old].0, spans[&home].1));
+                homes.insert(old, home);
             }
-            step.rename_buffers(&renamed);
         }
-        position += 1;
-    });
+    }
+    for_each_step(&mut program.steps, &mut |step| step.rename_buffers(&homes));
 }
 
 /// Pairs of a buffer that a kernel writes, and one that it reads only for the same element.
@@ -105,8 +104,8 @@ fn replacements(kernel: &Kernel, buffers: &Buffers) -> Vec<(BufferId, BufferId)>
             let (new, old) = (store.to.buffer, load.buffer);
             let is_alike =
                 load.offset == store.to.offset && buffers[new].shape == buffers[old].shape;
-            let is_private = |buffer| buffers.is_temporary(buffer) && uses(buffer) == 1;
-            if is_alike && !body.contains(&id) && is_private(new) && is_private(old) {
+            let is_writable = buffers.is_temporary(old) && buffers[new].storage != Storage::Local;
+            if is_alike && !body.contains(&id) && is_writable && uses(new) == 1 && uses(old) == 1 {
                 pairs.push((new, old));
             }
         }

@@ -1,5 +1,6 @@
 //! The kinds of HLO operation that fusion and planning tell apart.
 
+use firnc_base::{BinaryOp, ElementType, Literal};
 use firnc_hlo::{Computation, Instruction, Op, Value, WindowDim};
 
 /// Whether an operation is nothing but index arithmetic, so that it costs nothing to repeat.
@@ -29,6 +30,21 @@ pub(crate) fn has_formula(instruction: &Instruction) -> bool {
         || is_view(op)
         || is_contraction(instruction)
         || matches!(op, Op::Gather { .. })
+}
+
+/// Roughly how many vector instructions an operation on one element takes.
+pub(crate) fn cost(op: &Op) -> usize {
+    match op {
+        Op::Unary(op) => op.cost(),
+        Op::Binary(op) => op.cost(),
+        op => usize::from(op.is_elementwise()),
+    }
+}
+
+/// What an associative operation leaves others unchanged with.
+pub(crate) fn identity(op: BinaryOp, element: ElementType) -> Literal {
+    let number = firnc_hlo::identity(op, element).expect("the operation is associative");
+    Literal::from_number(element, number)
 }
 
 /// A running reduction along a dimension.

@@ -118,7 +118,9 @@ impl Layout {
         let (strides, width) = (self.source_strides(source), data.shape().element.bytes());
         let elements = |start: i64, count| &data.bytes()[start as usize * width..][..count * width];
         let (inner, outer) = self.0.split_last().expect("a layout has lanes");
-        Literal::build(data.shape().with_dims(self.dims()), |packed: &mut [u8]| {
+        // Flat, so that the same bytes are the same constant however a band has split the axes.
+        let shape = data.shape().with_dims([self.dims().iter().product()]);
+        Literal::build(shape, |packed: &mut [u8]| {
             let (mut counters, mut start, mut point) = (vec![0; outer.len()], source.constant(), 0);
             for run in packed.chunks_exact_mut(inner.extent as usize * width) {
                 let left = if inner.axis == vector || point >= vector.extent {

@@ -1,6 +1,7 @@
 //! A program between HLO and loop IR: steps that run kernels on buffers.
 
 use crate::band::Band;
+use crate::index::Var;
 use crate::memory::{BufferId, Buffers};
 use crate::nest::{Nest, TermId};
 use crate::schedule::Schedule;
@@ -70,16 +71,17 @@ pub(crate) struct Sort {
     pub comparator: ScalarFunction,
 }
 
-/// Finds the elements with the `k` greatest keys in each row of a dense array.
+/// Finds the elements with the `k` greatest keys in each row of an array.
 pub(crate) struct TopK {
-    pub input: BufferId,
+    /// The formulas for the element at `row` and `column`, and for its key, which is an integer.
+    pub source: Nest,
+    pub row: Var,
+    pub column: Var,
+    pub element: TermId,
+    pub key: TermId,
+    pub k: i64,
     pub values: BufferId,
     pub positions: BufferId,
-    pub rows: i64,
-    pub length: i64,
-    pub k: i64,
-    /// From an element to an integer.
-    pub key: ScalarFunction,
 }
 
 impl TopK {
@@ -117,7 +119,7 @@ impl Phase {
     pub(crate) fn comparisons(&self) -> i64 {
         match self {
             Self::Sort(sort) => sort.dims.iter().product::<i64>() * i64::from(sort.dims[1].ilog2()),
-            Self::TopK(top) => top.rows * top.length,
+            Self::TopK(top) => top.row.extent * top.column.extent,
             _ => 0,
         }
     }
@@ -133,7 +135,10 @@ impl Phase {
             Self::Sort(Sort { inputs, outputs, .. }) | Self::CustomCall { inputs, outputs, .. } => {
                 inputs.iter_mut().chain(outputs).collect()
             }
-            Self::TopK(top) => vec![&mut top.input, &mut top.values, &mut top.positions],
+            Self::TopK(top) => {
+                let inputs = top.source.accesses_mut().map(|access| &mut access.buffer);
+                inputs.chain([&mut top.values, &mut top.positions]).collect()
+            }
             _ => {
                 let accesses = self.nests_mut().into_iter().flat_map(Nest::accesses_mut);
                 accesses.map(|access| &mut access.buffer).collect()
@@ -160,7 +165,7 @@ impl Phase {
     pub(crate) fn reads(&self) -> Vec<BufferId> {
         match self {
             Self::Sort(Sort { inputs, .. }) | Self::CustomCall { inputs, .. } => inputs.clone(),
-            Self::TopK(top) => vec![top.input],
+            Self::TopK(top) => top.source.loads().map(|load| load.1.buffer).collect(),
             _ => self
                 .nests()
                 .iter()

@@ -1,6 +1,6 @@
 //! The ways in which a run of nests can be cut into steps, and the cutting itself.
 
-use super::rows::{LEVELS, Rows, Summary, coordinates, levels};
+use super::rows::{CHANNELS, LEVELS, Rows, Summary, coordinates, levels};
 use super::{Band, Body, Slider, Span};
 use crate::index::{Index, Name, Var, div_ceil, gcd};
 use crate::memory::{Access, BufferId, Buffers, Storage};
@@ -9,9 +9,10 @@ use firnc_base::Shape;
 use rustc_hash::FxHashMap;
 
 /// How many times the least number of rows a step may have.
-const STEP_SIZES: [i64; 17] = [1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 28, 32, 64, 128, 256];
+const STEP_SIZES: [i64; 20] =
+    [1, 2, 3, 4, 5, 6, 7, 8, 12, 14, 16, 24, 28, 32, 48, 64, 80, 96, 128, 256];
 
-/// A buffer that one nest of the run writes and a later one reads.
+/// A buffer that one nest of the run writes and a later one reads, or that a nest and its borders fill.
 #[derive(Clone)]
 pub(super) struct Link {
     pub buffer: BufferId,
@@ -27,13 +28,15 @@ pub(super) struct Link {
 pub(super) struct Chain<'a> {
     nests: &'a [&'a Summary],
     links: Vec<Link>,
-    /// For each level down to the one that is cut, each nest's axis. A border may have none.
+    level: usize,
+    /// For each level that the shared loops run over, each nest's axis. A border may have none.
     axes: Vec<Vec<Option<Var>>>,
     /// The least numbers of rows in a step, for each nest.
     rates: Vec<i64>,
 }
 
 pub(super) struct Cut {
+    level: usize,
     pub axes: Vec<Vec<Option<Var>>>,
     pub spans: Vec<Span>,
     /// Each link, with the rows that exist at once.
@@ -49,11 +52,16 @@ impl<'a> Chain<'a> {
         users: &FxHashMap<BufferId, usize>,
     ) -> Vec<Self> {
         let Some(links) = find_links(nests, buffers, users) else { return Vec::new() };
-        let (mut chains, mut axes) = (Vec::new(), Vec::new());
-        for _ in 0..LEVELS {
-            let mut chain = Self { nests, links: links.clone(), axes, rates: Vec::new() };
-            let Some(is_one_to_one) = chain.descend() else { break };
-            axes = chain.axes.clone();
+        let at = |level, outer: &[_]| {
+            let (links, axes) = (links.clone(), outer.to_vec());
+            let mut chain = Self { nests, links, level, axes, rates: Vec::new() };
+            chain.descend().map(|is_one_to_one| (chain, is_one_to_one))
+        };
+        let (mut chains, mut outer) =
+            (Vec::from_iter(at(CHANNELS, &[]).map(|it| it.0)), Vec::new());
+        for level in 0..LEVELS {
+            let Some((chain, is_one_to_one)) = at(level, &outer) else { break };
+            outer = chain.axes.clone();
             chains.push(chain);
             if !is_one_to_one {
                 break;
@@ -62,33 +70,32 @@ impl<'a> Chain<'a> {
         chains
     }
 
-    fn rows(&self, (nest, touch): (usize, usize), level: usize) -> Option<Rows> {
-        self.nests[nest].touches[touch].rows[level]
+    fn rows(&self, (nest, touch): (usize, usize)) -> Option<Rows> {
+        self.nests[nest].touches[touch].rows[self.level]
     }
 
-    /// Finds the axes and rates of the next level. Says whether each nest has just its own row.
+    /// Finds the axes and rates of its level. Says whether each nest has just its own row.
     fn descend(&mut self) -> Option<bool> {
-        let level = self.axes.len();
         let (mut axes, mut is_one_to_one) = (vec![None; self.nests.len()], true);
         for link in &self.links {
             for &touch in link.writers.iter().chain(&link.readers) {
-                let rows = self.rows(touch, level)?;
+                let rows = self.rows(touch)?;
                 let is_new = self.axes.iter().all(|outer| outer[touch.0] != rows.axis);
                 let agrees = *axes[touch.0].get_or_insert(rows.axis) == rows.axis;
-                let is_border = link.is_local && self.nests[touch.0].touches[touch.1].writes;
+                let is_border = link.writers.len() > 1 && link.writers.contains(&touch);
                 (is_new && agrees && (rows.axis.is_some() || is_border)).then_some(())?;
                 let extent = rows.axis.map(|axis| axis.extent as usize);
                 is_one_to_one &= (rows.step, rows.low, rows.high) == (1, 0, 0)
-                    && extent == Some(levels(&link.shape)[level]);
+                    && extent.as_ref() == levels(&link.shape).get(self.level);
             }
         }
         self.axes.push(axes.into_iter().collect::<Option<_>>()?);
-        self.rates = self.find_rates(level)?;
+        self.rates = self.find_rates()?;
         Some(is_one_to_one)
     }
 
     /// The least rates at which all who share a link move through it equally fast.
-    fn find_rates(&self, level: usize) -> Option<Vec<i64>> {
+    fn find_rates(&self) -> Option<Vec<i64>> {
         let mut rates = vec![0; self.nests.len()];
         rates[self.nests.len() - 1] = 1;
         let mut pending: Vec<_> = self.links.iter().collect();
@@ -99,8 +106,8 @@ impl<'a> Chain<'a> {
                     Some((position, touches(link).into_iter().find(|touch| rates[touch.0] > 0)?))
                 })?;
             for touch in touches(pending.remove(position)) {
-                let speed = rates[known.0] * self.rows(known, level)?.step;
-                let step = self.rows(touch, level)?.step;
+                let speed = rates[known.0] * self.rows(known)?.step;
+                let step = self.rows(touch)?.step;
                 if rates[touch.0] == 0 {
                     let scale = step / gcd(speed, step);
                     rates.iter_mut().for_each(|rate| *rate *= scale);
@@ -132,15 +139,25 @@ impl<'a> Chain<'a> {
         let level = self.axes.len() - 1;
         let mut spans: Vec<_> = self.rates.iter().map(|rate| Span::own(rate * size)).collect();
         let touched = |spans: &[Span], touches: &[(usize, usize)]| {
-            let each = touches.iter().flat_map(|&t| Some(spans[t.0].touched(self.rows(t, level)?)));
-            each.reduce(Span::hull).expect("a link has a reader and a writer")
+            let each = touches.iter().flat_map(|&t| Some(spans[t.0].touched(self.rows(t)?)));
+            each.reduce(Span::hull)
         };
         let mut steps = 1;
         for (nest, summary) in self.nests.iter().enumerate().rev() {
-            let needed_for = |link: &Link| {
-                let writer = link.writers.iter().find(|writer| writer.0 == nest)?;
-                Some(touched(&spans, &link.readers).written_by(self.rows(*writer, level)?))
-            };
+            let rows_in =
+                |link: &Link| self.rows(*link.writers.iter().find(|writer| writer.0 == nest)?);
+            let mut filled = self.links.iter().filter(|link| link.readers.is_empty());
+            if let Some((link, rows)) = filled.find_map(|link| Some((link, rows_in(link)?))) {
+                // Each step fills its own rows of the buffer, whichever nest they fall to.
+                let own = Span::own(spans[nest].rate * rows.step);
+                let end = own.written_by(rows).end;
+                spans[nest] = Span { first: end - spans[nest].rate, end, ..spans[nest] };
+                steps = steps.max(div_ceil(*levels(&link.shape).get(self.level)? as i64, own.rate));
+                (summary.touches.iter().filter(|touch| touch.writes).count() == 1).then_some(())?;
+                continue;
+            }
+            let needed_for =
+                |link: &Link| Some(touched(&spans, &link.readers)?.written_by(rows_in(link)?));
             let needed = self.links.iter().filter_map(needed_for).reduce(Span::hull);
             let is_local = |buffer| self.links.iter().any(|l| l.buffer == buffer && l.is_local);
             if summary.touches.iter().all(|touch| !touch.writes || is_local(touch.buffer)) {
@@ -152,10 +169,11 @@ impl<'a> Chain<'a> {
             steps = steps.max(div_ceil(self.axes[level][nest]?.extent, spans[nest].rate));
         }
         let with_span = |link: &Link| {
-            (link.clone(), touched(&spans, &link.readers).hull(touched(&spans, &link.writers)))
+            Some((link.clone(), touched(&spans, &[&link.readers[..], &link.writers].concat())?))
         };
-        let links = self.links.iter().map(with_span).collect();
-        Some(Cut { axes: self.axes.clone(), spans, links, steps })
+        let links = self.links.iter().map(with_span).collect::<Option<_>>()?;
+        let cut = Cut { level: self.level, axes: self.axes.clone(), spans, links, steps };
+        (self.level != CHANNELS || !cut.is_sliding()).then_some(cut)
     }
 }
 
@@ -176,15 +194,15 @@ fn find_links(
     let mut links = Vec::new();
     for buffer in crate::program::distinct(written.map(|touch| touch.buffer)) {
         let (writers, readers) = (touches_of(buffer, true), touches_of(buffer, false));
-        let Some(first_reader) = readers.first() else {
-            // Steps of different nests need not line up in a buffer that no one reads.
-            (writers.len() == 1).then_some(())?;
-            continue;
-        };
-        (writers.last()?.0 < first_reader.0).then_some(())?;
         let is_local =
             buffers.is_temporary(buffer) && users[&buffer] == writers.len() + readers.len();
-        (is_local || writers.len() == 1).then_some(())?;
+        match readers.first() {
+            None if writers.len() == 1 => continue,
+            None => (!is_local).then_some(())?,
+            Some(first) => {
+                (writers.last()?.0 < first.0 && (is_local || writers.len() == 1)).then_some(())?
+            }
+        }
         links.push(Link {
             buffer,
             is_local,
@@ -246,10 +264,20 @@ impl Cut {
             && self.links.iter().all(|(_, span)| span.first >= 0 && span.end <= span.rate))
     }
 
+    pub(super) fn link(&self, buffer: BufferId) -> Option<&Link> {
+        self.links.iter().map(|(link, _)| link).find(|link| link.buffer == buffer)
+    }
+
+    /// Which of a window's dimensions holds only some rows.
+    fn cut_dim(&self, dims: &[usize]) -> usize {
+        if self.level == CHANNELS { dims.len() - 1 } else { 0 }
+    }
+
     /// The shape of as much of a link as exists at once.
     pub(super) fn window(&self, link: &Link, span: Span) -> Shape {
         let mut dims = levels(&link.shape).split_off(self.axes.len() - 1);
-        dims[0] = dims[0].min(span.len().max(span.rate) as usize);
+        let cut = self.cut_dim(&dims);
+        dims[cut] = dims[cut].min(span.len().max(span.rate) as usize);
         link.shape.with_dims(dims)
     }
 
@@ -307,17 +335,18 @@ impl Cut {
         let mut band = Band { counters, locals: locals.iter().map(|pair| pair.1).collect(), body };
         for access in band.nests_mut().into_iter().flat_map(Nest::accesses_mut) {
             if let Some(&(_, local)) = locals.iter().find(|pair| pair.0 == access.buffer) {
-                *access = in_ring(access, level, local, buffers);
+                *access = self.in_window(access, local, buffers);
             }
         }
         band
     }
-}
 
-/// Where an element is in a buffer that holds only the latest rows.
-fn in_ring(access: &Access, level: usize, ring: BufferId, buffers: &Buffers) -> Access {
-    let dims = &buffers[ring].shape.dims;
-    let mut coordinates = coordinates(access, buffers).split_off(level);
-    coordinates[0] = coordinates[0].remainder(dims[0] as i64);
-    Access { buffer: ring, offset: Index::position(&coordinates, dims) }
+    /// Where an element is in a buffer that holds only the latest rows, in a ring.
+    fn in_window(&self, access: &Access, window: BufferId, buffers: &Buffers) -> Access {
+        let dims = &buffers[window].shape.dims;
+        let mut coordinates = coordinates(access, buffers).split_off(self.axes.len() - 1);
+        let cut = self.cut_dim(dims);
+        coordinates[cut] = coordinates[cut].remainder(dims[cut] as i64);
+        Access { buffer: window, offset: Index::position(&coordinates, dims) }
+    }
 }

@@ -1,21 +1,27 @@
 //! How many cycles a cut saves over running its nests one after the other.
 
 use super::cut::Cut;
-use super::rows::Summary;
+use super::rows::{Summary, Touch};
+use crate::index::Var;
 use crate::nest::volume;
 use firnc_base::Target;
 
 /// Cycles for each byte that comes from the second cache, and more for each level beyond it.
 const L2_CYCLES: f64 = 1.0 / 96.0;
 const L3_CYCLES: f64 = 1.0 / 24.0;
+const MEMORY_CYCLES: f64 = 1.0 / 12.0;
 /// The last cache is shared with other cores, so only a few times the second's size is counted on.
 const L3_SHARE: usize = 6;
-const MEMORY_CYCLES: f64 = 1.0 / 12.0;
 /// Starting a nest, and waiting for the end of its last chain of dependent instructions.
 const NEST_CYCLES: f64 = 30.0;
 /// Threads waiting for each other, and fetching what the others wrote.
-const BARRIER_CYCLES: f64 = 500.0;
-/// With fewer rows than this for each weight, a product waits for its weights.
+const BARRIER_CYCLES: f64 = 1500.0;
+/// For a byte that one thread writes and another reads. It is far less than that really costs, since
+/// the model may well run on one thread.
+const TRADED_CYCLES: f64 = 1.0 / 32.0;
+/// A step along a nest's innermost axis must cover whole vectors on every CPU.
+const WHOLE_VECTORS: i64 = 16;
+/// With fewer uses than this for each element that it loads, a product waits for its loads.
 const ENOUGH_REUSE: f64 = 14.0;
 
 /// The cycles to reach a byte among `working_set` others.
@@ -26,64 +32,80 @@ fn cycles_per_byte(working_set: f64, target: &Target) -> f64 {
         + misses(L3_SHARE * target.l2_bytes) * MEMORY_CYCLES
 }
 
-pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> f64 {
-    let steps = (cut.steps * volume(&cut.outer_axes(0).collect::<Vec<_>>())) as f64;
-    let is_sliding = cut.is_sliding();
-    let link = |buffer| cut.links.iter().find(|(link, _)| link.buffer == buffer);
-    let mut working_set: f64 =
-        cut.links.iter().map(|(l, span)| cut.window(l, *span).bytes() as f64).sum();
-    let (mut reloaded, mut cost) = (0.0, 0.0);
+/// What running in steps does to the nests.
+#[derive(Default)]
+struct Toll {
+    cycles: f64,
+    /// The bytes that one step touches.
+    working_set: f64,
+    /// The bytes that are read again because every step needs them.
+    reloaded: f64,
+}
 
+/// `None` if the cut would spoil a nest's vectors.
+pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> {
+    let windows = cut.links.iter().map(|(link, span)| cut.window(link, *span).bytes() as f64);
+    let mut toll = Toll { working_set: windows.sum(), ..Toll::default() };
     for (position, nest) in nests.iter().enumerate() {
+        toll.add(cut, position, nest)?;
+    }
+    let near = cycles_per_byte(toll.working_set, target);
+    let saved = |nest: &&Summary| {
+        let is_spared =
+            |it: &&Touch| cut.link(it.buffer).is_some_and(|link| link.is_local || !it.writes);
+        let bytes: i64 = nest.touches.iter().filter(is_spared).map(|touch| touch.bytes).sum();
+        bytes as f64 * (cycles_per_byte(nest.bytes as f64, target) - near)
+    };
+    let barriers = BARRIER_CYCLES * (nests.len() - 1) as f64;
+    // Weights are prefetched, which hides about half of their journey.
+    let reloading = 0.5 * toll.reloaded * (near - L2_CYCLES).max(0.0);
+    Some(nests.iter().map(saved).sum::<f64>() + barriers - reloading - toll.cycles)
+}
+
+impl Toll {
+    fn add(&mut self, cut: &Cut, position: usize, nest: &Summary) -> Option<()> {
         let (row, span) = (cut.row_axes()[position], cut.spans[position]);
         let outer: Vec<_> = cut.outer_axes(position).collect();
-        let rows = row.map_or(1, |axis| axis.extent);
-        let at_once = if is_sliding { 1 } else { span.rate.min(rows) };
-        // Rows along the innermost axis would leave its vectors short.
-        if row.is_some()
-            && row.as_ref() == nest.axes.last()
-            && at_once < rows
-            && nest.axes.len() > outer.len() + 1
-        {
-            return f64::NEG_INFINITY;
-        }
-        cost += NEST_CYCLES * (volume(&outer) * rows) as f64 / at_once as f64;
-        // Each thread starts with no rows made, and the steps may not divide evenly among threads.
-        cost += nest.cycles
-            * (1.5 * (span.len() - span.rate).max(0) as f64 / (rows * volume(&outer)) as f64
-                + 0.15 / steps);
+        let (rows, images) = (row.map_or(1, |axis| axis.extent), volume(&outer));
+        let steps = (cut.steps * images) as f64;
+        let at_once = if cut.is_sliding() { 1 } else { span.rate.min(rows) };
+        let is_innermost = row.as_ref() == nest.axes.last() && nest.axes.len() > outer.len() + 1;
+        (!is_innermost || (at_once % WHOLE_VECTORS == 0 && rows % at_once == 0)).then_some(())?;
 
-        for touch in nest.touches.iter().filter(|touch| link(touch.buffer).is_none()) {
-            let follows = |axis: &_| touch.dependencies.contains(axis);
+        self.cycles += NEST_CYCLES * (images * rows) as f64 / at_once as f64;
+        // Each thread starts with no rows made, and few steps do not divide evenly among threads.
+        let repeated = (span.len() - span.rate).max(0) as f64 / (rows * images) as f64;
+        self.cycles += nest.cycles * (1.5 * repeated + 0.15 / steps);
+
+        if is_innermost {
+            // The kernels before and after share their work by rows.
+            let is_traded = |it: &&Touch| {
+                !it.is_constant && cut.link(it.buffer).is_none_or(|link| !link.is_local)
+            };
+            self.cycles += TRADED_CYCLES
+                * nest.touches.iter().filter(is_traded).map(|it| it.bytes).sum::<i64>() as f64;
+        }
+
+        for touch in nest.touches.iter().filter(|touch| cut.link(touch.buffer).is_none()) {
+            let follows = |axis: &Var| touch.dependencies.contains(axis);
             let bytes = (touch.bytes / volume(outer.iter().filter(|axis| follows(axis)))) as f64;
             if row.as_ref().is_none_or(follows) {
-                working_set += bytes * span.rate.min(rows) as f64 / rows as f64;
+                self.working_set += bytes * span.rate.min(rows) as f64 / rows as f64;
                 continue;
             }
-            working_set += bytes;
-            reloaded += bytes * steps - touch.bytes as f64;
+            self.working_set += bytes;
+            self.reloaded += bytes * steps - touch.bytes as f64;
             if touch.reused {
-                let whole = volume(nest.axes.iter().filter(|axis| !follows(axis)));
-                let each =
-                    volume(nest.axes.iter().filter(|axis| !follows(axis) && !outer.contains(axis)));
+                let reusing = || nest.axes.iter().filter(|axis| !follows(axis));
+                let in_step =
+                    volume(reusing().filter(|axis| !outer.contains(axis))) / rows * at_once;
+                // Along the innermost axis, one use is of a whole vector, which is worth about four.
+                let in_step = if is_innermost { in_step * 4 / WHOLE_VECTORS } else { in_step };
                 let waiting = |reuse: i64| 0.3 * (ENOUGH_REUSE / reuse as f64 - 1.0).max(0.0);
-                cost += nest.cycles * (waiting(each / rows * at_once) - waiting(whole));
+                self.cycles +=
+                    nest.cycles * (waiting(in_step) - waiting(volume(reusing()))).max(0.0);
             }
         }
+        Some(())
     }
-
-    let near = cycles_per_byte(working_set, target);
-    // Weights are prefetched, which hides about half of their journey.
-    cost += 0.5 * reloaded * (near - L2_CYCLES).max(0.0);
-    let mut saved =
-        BARRIER_CYCLES * nests.iter().skip(1).filter(|nest| nest.cycles > 0.0).count() as f64;
-    for nest in nests {
-        let far = cycles_per_byte(nest.bytes as f64, target);
-        let is_spared = |touch: &&super::rows::Touch| {
-            link(touch.buffer).is_some_and(|(link, _)| link.is_local || !touch.writes)
-        };
-        let bytes: i64 = nest.touches.iter().filter(is_spared).map(|touch| touch.bytes).sum();
-        saved += bytes as f64 * (far - near);
-    }
-    saved - cost
 }

@@ -2,7 +2,7 @@
 //! stays in the cache and never exists whole.
 //!
 //! This one mechanism is row fusion (softmax, layer norm), attention by heads, fused Winograd and
-//! depth-first chains of convolutions. Where a nest needs rows beyond its own, as a window does, its
+//! depth-first chains of convolutions, by rows or by channels. Where a nest needs rows beyond its own, as a window does, its
 //! producers run ahead of it and write to a ring of rows.
 
 mod cut;
@@ -164,7 +164,9 @@ impl Bander<'_> {
             for length in 2..=nests.len() {
                 let chains = Chain::all(&nests[..length], self.buffers, &self.users);
                 for cut in chains.iter().flat_map(Chain::cuts) {
-                    let gain = gain::of(&cut, &nests[..length], self.target);
+                    let Some(gain) = gain::of(&cut, &nests[..length], self.target) else {
+                        continue;
+                    };
                     if gain + best[start + length].0 > best[start].0 {
                         best[start] = (gain + best[start + length].0, length, Some(cut));
                     }

@@ -10,6 +10,8 @@ use firnc_base::{Shape, Target};
 
 /// Batch, head and row are as deep as bands go.
 pub(super) const LEVELS: usize = 3;
+/// Stands for a buffer's last level, which is where channels are.
+pub(super) const CHANNELS: usize = LEVELS;
 
 /// All that banding needs to know of a nest.
 pub(super) struct Summary {
@@ -25,12 +27,13 @@ pub(super) struct Summary {
 pub(super) struct Touch {
     pub buffer: BufferId,
     pub writes: bool,
+    pub is_constant: bool,
     /// Whether each element is read many times over, by a reduction.
     pub reused: bool,
     pub bytes: i64,
     pub dependencies: Vec<Var>,
     /// By level; `None` where they follow no simple rule.
-    pub rows: [Option<Rows>; LEVELS],
+    pub rows: [Option<Rows>; LEVELS + 1],
 }
 
 /// Where `axis` is `i`, the rows from `step * i + low` to `step * i + high`.
@@ -92,9 +95,19 @@ impl Touch {
             Some(_) => Vec::new(),
             None => coordinates(access, buffers),
         };
-        let rows = std::array::from_fn(|level| Rows::of(coordinates.get(level)?, &nest.axes));
+        let row =
+            |level| if level == CHANNELS { coordinates.last() } else { coordinates.get(level) };
+        let rows = std::array::from_fn(|level| Rows::of(row(level)?, &nest.axes));
         let bytes = count * shape.element.bytes() as i64;
-        Self { buffer: access.buffer, writes, reused, bytes, dependencies, rows }
+        Self {
+            buffer: access.buffer,
+            is_constant: buffers.constant(access.buffer).is_some(),
+            writes,
+            reused,
+            bytes,
+            dependencies,
+            rows,
+        }
     }
 
     fn absorb(&mut self, other: Self, buffers: &Buffers) {

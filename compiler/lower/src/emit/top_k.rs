@@ -5,69 +5,82 @@
 //! that is held in registers.
 
 use super::function::{Emitter, emitted};
-use crate::index::Index;
+use super::terms::Point;
+use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::Access;
+use crate::nest::TermId;
 use crate::program::TopK;
-use firnc_base::{BinaryOp, Comparison, ElementType, Literal, UnaryOp};
-use firnc_loops::{Value, Vector};
+use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
+use firnc_loops::{Address, Affine, Value, Vector};
 
 /// How many elements are tested against the threshold at once, to give one word of bits.
 const WORD: i64 = 64;
 
+/// The keys so far in falling order, their positions, and a one in each lane that is taken.
+type List = [Value; 3];
+
 struct Row<'a> {
     top: &'a TopK,
-    start: Index,
+    number: Index,
     /// The type of the list of keys.
     keys: Vector,
+    /// Pairs of a word with a bit for each element that reaches the threshold, and its first column.
+    words: Value,
+}
+
+impl Row<'_> {
+    fn word(&self, position: Value, part: i64) -> Address {
+        Address::new(self.words, Affine { terms: vec![(position, 2)], constant: part })
+    }
 }
 
 impl Emitter<'_> {
     pub(super) fn top_k(&mut self, top: &TopK, parallel: bool) {
         let lanes = (top.k as usize).next_power_of_two().max(16);
-        let keys = Vector::new(top.key.terms.element(top.key.result), lanes);
-        self.tasks(
-            top.rows,
-            parallel,
-            |_, _| (),
-            |this, (), task| {
-                let row = Row { top, start: task.clone() * top.length, keys };
-                let threshold = this.threshold(&row);
-                let empty = vec![
-                    this.lowest(keys),
-                    this.builder.integer(keys.with_element(ElementType::S32), -1),
-                ];
-                let (words, rest) = (top.length / WORD, top.length % WORD);
-                let mut list = this.repeat(words, empty, |this, word, list| {
-                    this.sift(&row, word * WORD, WORD, threshold, list)
-                });
-                if rest > 0 {
-                    list = this.sift(&row, (words * WORD).into(), rest, threshold, list);
-                }
-                this.write_list(&row, task * top.k, list[1]);
-            },
-        );
+        let keys = Vector::new(top.source.element(top.key), lanes);
+        let allocate = |this: &mut Self, _| {
+            let words = div_ceil(top.column.extent, WORD) as usize;
+            this.builder.allocate(Shape::new(ElementType::U64, [words + 1, 2]))
+        };
+        self.tasks(top.row.extent, parallel, allocate, |this, words, task| {
+            let row = Row { top, number: task.clone(), keys, words };
+            let threshold = this.threshold(&row);
+            let count = this.find_candidates(&row, threshold);
+            let positions = this.insert_candidates(&row, count);
+            this.write_list(&row, task * top.k, positions);
+        });
     }
 
     fn lowest(&mut self, ty: Vector) -> Value {
         self.builder.literal(ty, [Literal::lowest(ty.element).bits(0)])
     }
 
+    /// A term of the source for `active` columns from `at` on, in the first of `lanes`.
+    fn source(&mut self, row: &Row, term: TermId, at: Index, lanes: usize, active: usize) -> Value {
+        let TopK { source, column, .. } = row.top;
+        let columns = at + Var { name: Name::Lane, extent: active as i64 };
+        let mut point =
+            Point::new(source, vec![(row.top.row, row.number.clone()), (*column, columns)], active);
+        point.lanes = lanes;
+        self.loaded.clear();
+        self.evaluate(source, &source.closure([term]), &mut point);
+        self.builder.splat(point.value(term), lanes)
+    }
+
     fn keys(&mut self, row: &Row, at: Index, lanes: usize, active: usize) -> Value {
-        let elements = self.load_run(
-            &Access { buffer: row.top.input, offset: row.start.clone() + at },
-            lanes,
-            active,
-        );
-        self.apply(&row.top.key, &[elements])
+        self.source(row, row.top.key, at, lanes, active)
     }
 
     fn threshold(&mut self, row: &Row) -> Value {
         let (lanes, lowest) = (row.keys.lanes, self.lowest(row.keys));
-        let maxima =
-            self.repeat(row.top.length / lanes as i64, vec![lowest], |this, step, maxima| {
+        let maxima = self.repeat(
+            row.top.column.extent / lanes as i64,
+            vec![lowest],
+            |this, step, maxima| {
                 let keys = this.keys(row, step * lanes as i64, lanes, lanes);
                 vec![this.builder.binary(BinaryOp::Maximum, maxima[0], keys)]
-            })[0];
+            },
+        )[0];
         let rotate = |this: &mut Self, x, by| {
             this.builder.shuffle(&[x], (0..lanes).map(|lane| (lane + by) % lanes))
         };
@@ -87,53 +100,79 @@ impl Emitter<'_> {
         self.builder.lane(greatest, 0)
     }
 
-    /// Inserts those of `count` elements from `at` on that reach the threshold.
-    fn sift(
-        &mut self,
-        row: &Row,
-        at: Index,
-        count: i64,
-        threshold: Value,
-        list: Vec<Value>,
-    ) -> Vec<Value> {
-        let word = Vector::scalar(ElementType::U64);
-        let keys = self.keys(row, at.clone(), WORD as usize, count as usize);
+    /// Lists the words that are not zero, and counts them.
+    fn find_candidates(&mut self, row: &Row, threshold: Value) -> Value {
+        let (word, index) = (Vector::scalar(ElementType::U64), self.builder.index_type().element);
         let threshold = self.builder.splat(threshold, WORD as usize);
-        let reaches = self.builder.compare(Comparison::Ge, keys, threshold);
-        let (bits, in_range) =
-            (self.builder.reinterpret(reaches, word), u64::MAX >> (WORD - count));
-        let [in_range, one] = [in_range, 1].map(|bits| self.builder.literal(word, [bits]));
-        let bits = self.builder.binary(BinaryOp::And, bits, in_range);
-
-        let state = self.builder.begin_while(&[bits, list[0], list[1]]);
-        let proceed = self.is(state[0], Comparison::Ne, 0);
-        let state = self.builder.while_body(proceed);
-        let below = self.builder.binary(BinaryOp::Subtract, state[0], one);
-        let clear = self.builder.unary(UnaryOp::Not, state[0]);
-        let trailing = self.builder.binary(BinaryOp::And, clear, below);
-        let lane = self.builder.unary(UnaryOp::PopulationCount, trailing);
-        let lane = self.builder.convert(lane, self.builder.index_type().element);
-        let [keys, positions] = self.insert(row, at + emitted(lane, count), [state[1], state[2]]);
-        let remaining = self.builder.binary(BinaryOp::And, state[0], below);
-        self.builder.end(&[remaining, keys, positions]).split_off(1)
+        let note = |this: &mut Self, at: Index, active: i64, count: Value| {
+            let keys = this.keys(row, at.clone(), WORD as usize, active as usize);
+            let reaches = this.builder.compare(Comparison::Ge, keys, threshold);
+            let bits = this.builder.reinterpret(reaches, word);
+            let in_range = this.builder.literal(word, [u64::MAX >> (WORD - active)]);
+            let (bits, at) = (this.builder.binary(BinaryOp::And, bits, in_range), this.scalar(&at));
+            let at = this.builder.convert(at, word.element);
+            this.builder.store(row.word(count, 0), bits, None);
+            this.builder.store(row.word(count, 1), at, None);
+            let is_kept = this.is(bits, Comparison::Ne, 0);
+            let step = this.builder.convert(is_kept, index);
+            this.builder.binary(BinaryOp::Add, count, step)
+        };
+        let (whole, rest, none) =
+            (row.top.column.extent / WORD, row.top.column.extent % WORD, self.builder.affine(0));
+        let count = self.repeat(whole, vec![none], |this, step, count| {
+            vec![note(this, step * WORD, WORD, count[0])]
+        })[0];
+        if rest > 0 { note(self, (whole * WORD).into(), rest, count) } else { count }
     }
 
-    /// Puts an element behind all of the list whose keys are no less. Empty places have position -1.
-    fn insert(&mut self, row: &Row, at: Index, list: [Value; 2]) -> [Value; 2] {
+    /// Inserts the element of each bit of the first `count` words, and gives the list of positions.
+    /// It is all one loop, whose end is the only branch that is hard to predict.
+    fn insert_candidates(&mut self, row: &Row, count: Value) -> Value {
+        let index = self.builder.index_type().element;
+        let zeros = self.builder.integer(row.keys.with_element(ElementType::S32), 0);
+        let start = [self.builder.affine(0), self.lowest(row.keys), zeros, zeros];
+        let state = self.builder.begin_while(&start);
+        let proceed = self.builder.compare(Comparison::Lt, state[0], count);
+        let state = self.builder.while_body(proceed);
+
+        let [bits, start] = [0, 1].map(|part| self.builder.load(row.word(state[0], part), 1, None));
+        let one = self.builder.integer(self.builder.vector(bits), 1);
+        let below = self.builder.binary(BinaryOp::Subtract, bits, one);
+        let clear = self.builder.unary(UnaryOp::Not, bits);
+        let trailing = self.builder.binary(BinaryOp::And, clear, below);
+        let lane = self.builder.unary(UnaryOp::PopulationCount, trailing);
+        let column = self.builder.binary(BinaryOp::Add, start, lane);
+        let column = emitted(self.builder.convert(column, index), row.top.column.extent);
+        let [keys, positions, taken] = self.insert(row, column, [state[1], state[2], state[3]]);
+
+        let remaining = self.builder.binary(BinaryOp::And, bits, below);
+        self.builder.store(row.word(state[0], 0), remaining, None);
+        let is_done = self.is(remaining, Comparison::Eq, 0);
+        let step = self.builder.convert(is_done, index);
+        let next = self.builder.binary(BinaryOp::Add, state[0], step);
+        self.builder.end(&[next, keys, positions, taken])[2]
+    }
+
+    /// Puts an element behind all of the list whose keys are no less.
+    fn insert(&mut self, row: &Row, at: Index, [keys, positions, taken]: List) -> List {
         let (lanes, position) = (row.keys.lanes, self.scalar(&at));
         let new = [self.keys(row, at, 1, 1), self.builder.convert(position, ElementType::S32)];
-        let new = new.map(|scalar| self.builder.splat(scalar, lanes));
-        let shifted =
-            [0, 1].map(|i| self.builder.shuffle(&[new[i], list[i]], lanes - 1..2 * lanes - 1));
-        let [stays, follows_one_that_stays] = [list, shifted].map(|[keys, positions]| {
-            let is_ahead = self.builder.compare(Comparison::Ge, keys, new[0]);
-            let is_taken = self.is(positions, Comparison::Ge, 0);
-            self.builder.binary(BinaryOp::And, is_ahead, is_taken)
-        });
-        [0, 1].map(|i| {
-            let moved = self.builder.select(follows_one_that_stays, new[i], shifted[i]);
-            self.builder.select(stays, list[i], moved)
-        })
+        let [key, position] = new.map(|scalar| self.builder.splat(scalar, lanes));
+        let one = self.builder.integer(self.builder.vector(taken), 1);
+        let [later_keys, later_positions, later_taken] =
+            [[key, keys], [position, positions], [one, taken]]
+                .map(|pair| self.builder.shuffle(&pair, lanes - 1..2 * lanes - 1));
+        let [stays, follows_one_that_stays] =
+            [[keys, taken], [later_keys, later_taken]].map(|[keys, taken]| {
+                let is_ahead = self.builder.compare(Comparison::Ge, keys, key);
+                let is_taken = self.is(taken, Comparison::Ne, 0);
+                self.builder.binary(BinaryOp::And, is_ahead, is_taken)
+            });
+        let moved = self.builder.select(follows_one_that_stays, position, later_positions);
+        let positions = self.builder.select(stays, positions, moved);
+        // The next insertion waits for the keys, so they do without comparisons, which are slow.
+        let moved = self.builder.binary(BinaryOp::Minimum, later_keys, key);
+        [self.builder.binary(BinaryOp::Maximum, keys, moved), positions, later_taken]
     }
 
     fn write_list(&mut self, row: &Row, start: Index, positions: Value) {
@@ -144,11 +183,7 @@ impl Emitter<'_> {
         for place in 0..top.k {
             let position = self.builder.lane(positions, place as usize);
             let position = self.builder.convert(position, self.builder.index_type().element);
-            let from = Access {
-                buffer: top.input,
-                offset: row.start.clone() + emitted(position, top.length),
-            };
-            let value = self.load_run(&from, 1, 1);
+            let value = self.source(row, top.element, emitted(position, top.column.extent), 1, 1);
             let to = self.address(&Access { buffer: top.values, offset: start.clone() + place });
             self.builder.store(to, value, None);
         }

@@ -105,14 +105,7 @@ impl NestBuilder {
     }
 
     pub(crate) fn identity(&mut self, op: BinaryOp, element: ElementType) -> TermId {
-        self.constant(&match op {
-            BinaryOp::Multiply => Literal::from_number(element, 1.0),
-            BinaryOp::Maximum => Literal::lowest(element),
-            BinaryOp::Minimum => Literal::highest(element),
-            BinaryOp::And if element.is_signed() => Literal::from_number(element, -1.0),
-            BinaryOp::And => Literal::highest(element),
-            _ => Literal::from_number(element, 0.0),
-        })
+        self.constant(&crate::classes::identity(op, element))
     }
 
     pub(crate) fn store(&mut self, to: Access, value: TermId) {

@@ -103,9 +103,8 @@ impl Term {
 
     fn cost(&self) -> usize {
         match self {
-            Self::Apply(Op::Unary(op), _) => op.cost(),
-            Self::Apply(Op::Binary(op), _) => op.cost(),
-            Self::Apply(..) | Self::MultiplyAdd(_) | Self::Position(_) => 1,
+            Self::Apply(op, _) => crate::classes::cost(op),
+            Self::MultiplyAdd(_) | Self::Position(_) => 1,
             Self::Constant(_) | Self::Load(_) | Self::Reduced(_) | Self::Operand(_) => 0,
         }
     }

@@ -5,7 +5,7 @@
 //! holds at most one contraction, with any elementwise work after it as its epilogue.
 
 use super::Rebuild;
-use crate::classes::{has_formula, is_contraction, is_view};
+use crate::classes::{cost, has_formula, is_contraction, is_view};
 use firnc_base::{Result, named_enum, row_major_strides};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Value};
 use rustc_hash::FxHashMap;
@@ -33,6 +33,8 @@ enum Reading {
     Regular,
     /// Each at most once.
     Irregular,
+    /// Each a few times.
+    Scanned,
     Repeated,
 }
 
@@ -104,6 +106,10 @@ impl<'a> Analysis<'a> {
         let instruction = &self.computation[inst];
         if !has_formula(instruction) {
             self.boundaries[inst.index()] = Some(Boundary::Unfusible);
+            if matches!(instruction.op, Op::TopK { .. }) {
+                let path = self.new_path();
+                return self.join(inst, Use { root: inst, path, reading: Reading::Scanned });
+            }
             return self.need(&instruction.operands);
         }
         let mut uses = std::mem::take(&mut self.uses[inst.index()]);
@@ -135,9 +141,10 @@ impl<'a> Analysis<'a> {
         };
         match (by.reading, is_contraction(instruction)) {
             (Reading::Repeated, _) => Some(Boundary::Repeated),
+            (Reading::Scanned, _) if !is_cheap(&instruction.op) => Some(Boundary::Repeated),
             (_, false) => None,
             _ if self.groups[&by.root].has_contraction => Some(Boundary::SecondContraction),
-            (Reading::Irregular, _) => Some(Boundary::Scrambled),
+            (Reading::Irregular | Reading::Scanned, _) => Some(Boundary::Scrambled),
             (Reading::Regular, _) => None,
         }
     }
@@ -161,13 +168,17 @@ impl<'a> Analysis<'a> {
     }
 }
 
+fn is_cheap(op: &Op) -> bool {
+    op.is_elementwise() && cost(op) == 1
+}
+
 /// How an instruction reads one of its operands.
 fn reading(instruction: &Instruction, position: usize, dims: &[usize]) -> Reading {
     let (count, result) = (dims.iter().product::<usize>(), &instruction.shapes[0]);
     let is_array = position < instruction.operands.len() / 2;
     match &instruction.op {
         op if op.is_elementwise() => Reading::Regular,
-        Op::Transpose { .. } => Reading::Regular,
+        Op::Transpose { .. } | Op::TopK { .. } => Reading::Regular,
         Op::Broadcast { .. } if count == result.count() => Reading::Regular,
         Op::Reshape { .. } if have_common_axes(dims, &result.dims) => Reading::Regular,
         Op::Reshape { .. } | Op::Slice(_) | Op::Reverse { .. } => Reading::Irregular,

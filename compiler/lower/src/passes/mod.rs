@@ -2,6 +2,7 @@
 
 mod fuse;
 mod padding;
+mod partial;
 
 use firnc_base::{Pass, Pipeline, Result};
 use firnc_hlo::{Builder, Computation, Inst, Module, Op, Value};
@@ -18,6 +19,7 @@ pub fn pipeline() -> Pipeline<Module> {
     };
     let passes = vec![
         pass("explicit-padding", "Moves padding out of windows into pads", padding::run).required(),
+        pass("partial-reductions", "Reduces large arrays row by row first", partial::run),
         pass("fusion", "Groups operations that become one loop nest", fuse::run),
     ];
     Pipeline { name: "lower", passes }

@@ -159,7 +159,10 @@ impl Planner {
             Op::Reshape { .. } => return Vec::new(),
             _ if instruction.shapes[0].count() == 0 => return Vec::new(),
             Op::Sort { dim, comparator } => return vec![self.sort(site, *dim, comparator)],
-            &Op::TopK { k, largest } => return self.top_k(site, k, largest),
+            Op::TopK { .. } => return self.top_k(site),
+            Op::Fusion(region) if matches!(region.op(region.results()[0]), Op::TopK { .. }) => {
+                return self.top_k(site);
+            }
             Op::Pad(padding) => self.pad(site, padding),
             Op::Concatenate { .. } => self.copy_parts(site),
             Op::DynamicUpdateSlice => vec![self.update_slice(site)],

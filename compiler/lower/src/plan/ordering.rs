@@ -1,12 +1,13 @@
 //! The phases of `sort` and `topk`.
 
 use super::nests::copy;
-use super::{Formula, Planner, Site};
+use super::{Expression, Formula, Planner, Site};
+use crate::index::{Name, Var};
 use crate::memory::View;
 use crate::nest::{NestBuilder, Term, TermId};
 use crate::program::{Phase, ScalarFunction, Sort, TopK};
-use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
-use firnc_hlo::{Computation, Op};
+use firnc_base::{BinaryOp, Comparison, ElementType, Literal, UnaryOp};
+use firnc_hlo::{Computation, Op, Value};
 
 impl Planner {
     pub(super) fn sort(&self, site: &Site, dim: usize, comparator: &Computation) -> Phase {
@@ -22,38 +23,68 @@ impl Planner {
         })
     }
 
-    pub(super) fn top_k(&mut self, site: &Site, k: usize, largest: bool) -> Vec<Phase> {
-        let shape = site.computation.shape(site.operands()[0]);
+    /// A `topk`, or a fusion that ends in one.
+    pub(super) fn top_k(&mut self, site: &Site) -> Vec<Phase> {
+        let (expression, outputs) = site.formula();
+        let (computation, root) = (expression.computation, outputs[0].0);
+        let (&Op::TopK { k, largest }, &[array]) =
+            (computation.op(root), computation.operands(root))
+        else {
+            unreachable!("the root is a top-k");
+        };
+        let dims = &computation.shape(array).dims;
+        let [rows, length, _] = around(dims, dims.len() - 1);
         // Inserting one by one pays only if most of a row can be passed over.
-        if k > TopK::MAX_K || 4 * k > shape.dims[shape.rank() - 1] {
-            return self.top_k_by_sorting(site, shape, largest);
+        if k > TopK::MAX_K || 4 * k as i64 > length {
+            return self.top_k_by_sorting(site, &expression, array, largest);
         }
-        let mut terms = NestBuilder::default();
-        let element = terms.operands([shape.element])[0];
-        let result = key(&mut terms, element, largest);
-        let key = ScalarFunction { terms: terms.finish(), result };
-        let [rows, length, _] = around(&shape.dims, shape.rank() - 1);
-        let (input, values, positions) = (site.inputs()[0], site.outputs()[0], site.outputs()[1]);
-        vec![Phase::TopK(TopK { input, values, positions, rows, length, k: k as i64, key })]
+        let [row, column] =
+            [(0, rows), (1, length)].map(|(id, extent)| Var { name: Name::Shared(id), extent });
+        let mut formula = Formula::new(&expression, &self.buffers);
+        let element = formula.element(array, &(row * length + column).coordinates(dims));
+        let key = key(&mut formula.nest, element, largest);
+        let (source, values, positions) =
+            (formula.nest.finish(), outputs[0].1.buffer, outputs[1].1.buffer);
+        vec![Phase::TopK(TopK {
+            source,
+            row,
+            column,
+            element,
+            key,
+            k: k as i64,
+            values,
+            positions,
+        })]
     }
 
-    fn top_k_by_sorting(&mut self, site: &Site, shape: &Shape, largest: bool) -> Vec<Phase> {
-        let last = shape.rank() - 1;
-        let [positions, sorted_positions] =
-            [(); 2].map(|()| self.buffers.add_temporary(shape.with_element(ElementType::S32)));
-        let sorted: [View; 2] = [self.buffers.add_temporary(shape.clone()), sorted_positions];
+    fn top_k_by_sorting(
+        &mut self,
+        site: &Site,
+        expression: &Expression,
+        array: Value,
+        largest: bool,
+    ) -> Vec<Phase> {
+        let (shape, last) =
+            (expression.computation.shape(array), expression.computation.shape(array).rank() - 1);
+        let [unsorted, sorted]: [[View; 2]; 2] = [(); 2].map(|()| {
+            [shape.element, ElementType::S32]
+                .map(|it| self.buffers.add_temporary(shape.with_element(it)))
+        });
 
-        let mut iota = NestBuilder::default();
-        let at = iota.axes(&shape.dims);
-        let position = iota.term(Term::Position(at[last].clone()), ElementType::S32);
-        iota.store(positions.at(&at), position);
+        let mut numbered = Formula::new(expression, &self.buffers);
+        let at = numbered.nest.axes(&shape.dims);
+        let pair = [
+            numbered.element(array, &at),
+            numbered.nest.term(Term::Position(at[last].clone()), ElementType::S32),
+        ];
+        unsorted.iter().zip(pair).for_each(|(view, term)| numbered.nest.store(view.at(&at), term));
 
         let mut terms = NestBuilder::default();
         let elements = terms.operands([shape.element; 2]);
         let keys = [0, 1].map(|side| key(&mut terms, elements[side], largest));
         let result = terms.apply(Op::Compare(Comparison::Gt), &keys, ElementType::Pred);
         let sort = Sort {
-            inputs: vec![site.inputs()[0], positions.buffer],
+            inputs: unsorted.iter().map(|view| view.buffer).collect(),
             outputs: sorted.iter().map(|view| view.buffer).collect(),
             dims: around(&shape.dims, last),
             comparator: ScalarFunction { terms: terms.finish(), result },
@@ -62,7 +93,10 @@ impl Planner {
         let take =
             |(result, from)| copy(from, &site.views[&result], site.computation.shape(result));
         let leading = site.computation.values(site.inst).zip(&sorted).map(take).map(Phase::Nest);
-        [Phase::Nest(iota.finish()), Phase::Sort(sort)].into_iter().chain(leading).collect()
+        [Phase::Nest(numbered.nest.finish()), Phase::Sort(sort)]
+            .into_iter()
+            .chain(leading)
+            .collect()
     }
 }
 

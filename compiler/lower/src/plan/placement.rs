@@ -9,6 +9,10 @@ use crate::memory::{BufferId, Buffers, View};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+const LARGE_BYTES: usize = 512 << 10;
+/// In instructions. A skip connection waits longer than this, and a layer's branches do not.
+const LONG_WAIT: usize = 16;
+
 /// The buffers that a computation is given, all dense.
 #[derive(Clone, Copy)]
 pub(super) struct Ports<'a> {
@@ -92,7 +96,8 @@ pub(super) fn parts(computation: &Computation, inst: Inst, whole: &View) -> Vec<
 fn takes_views(instruction: &Instruction) -> bool {
     match instruction.op {
         Op::Reshape { .. } | Op::Constant(_) => false,
-        Op::Fusion(_) | Op::Pad(_) | Op::Concatenate { .. } => true,
+        Op::Fusion(ref region) => has_formula(&region[region.results()[0].inst]),
+        Op::Pad(_) | Op::Concatenate { .. } => true,
         _ => has_formula(instruction),
     }
 }
@@ -203,11 +208,19 @@ impl Placer<'_> {
         };
         if holds_parts && !self.overwritten.contains(&inst.value(0)) {
             for (operand, part) in parts(self.computation, inst, &self.views[&inst.value(0)]) {
-                if self.can_be_a_part(operand) {
+                if self.can_be_a_part(operand) && !self.is_early(operand, inst) {
                     self.views.insert(operand, part);
                 }
             }
         }
+    }
+
+    /// Whether a part is made so long before a large whole that holding the whole's memory all that
+    /// time costs more than a copy. A band often makes that copy in the cache.
+    fn is_early(&self, part: Value, whole: Inst) -> bool {
+        let between = self.computation.insts().take(whole.index()).skip(part.inst.index() + 1);
+        let mut kernels = between.filter(|&inst| !self.computation[inst].operands.is_empty());
+        self.computation[whole].shapes[0].bytes() > LARGE_BYTES && kernels.nth(LONG_WAIT).is_some()
     }
 
     fn can_be_a_part(&self, value: Value) -> bool {

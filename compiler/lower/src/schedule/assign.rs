@@ -1,5 +1,6 @@
 //! Schedules a whole program, and makes the choices that depend on its size.
 
+use super::cost::Model;
 use super::request::KernelRequest;
 use super::{Schedule, search};
 use crate::Options;
@@ -81,8 +82,9 @@ impl Scheduler<'_> {
             let is_alone = matches!(phase, Phase::Nest(_));
             let (repeats, mut total) = (phase.repeats(), phase.comparisons() as f64);
             for (nest, repeats) in phase.nests_mut().into_iter().zip(repeats) {
-                let mut schedule =
-                    search::choose(nest, self.buffers, self.target, self.options.rank);
+                let model =
+                    Model::new(nest, self.buffers, self.target, is_alone && self.target.threads);
+                let mut schedule = search::choose(&model, self.options.rank);
                 if let Some(request) = requests.next() {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }

@@ -3,10 +3,8 @@
 use super::Schedule;
 use super::cost::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
-use crate::memory::Buffers;
 use crate::nest::{Nest, volume};
 use crate::pack::CACHE_LINE;
-use firnc_base::Target;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
 const BUSY_ACCUMULATORS: i64 = 8;
@@ -20,11 +18,10 @@ const TRIP_STEPS: i64 = 16;
 const LONG_CHAIN: f64 = 12.0;
 
 /// The schedule at `rank` in the model's order, or the last if there are fewer. Zero is the fastest.
-pub(super) fn choose(nest: &Nest, buffers: &Buffers, target: &Target, rank: usize) -> Schedule {
-    let model = Model::new(nest, buffers, target);
-    let (orders, mut best) = (orders(&model), Vec::<Schedule>::new());
-    let bases = along_weights(&model).map_or_else(|| vectorisations(&model), |base| vec![base]);
-    for mut schedule in bases.iter().flat_map(|base| tiles(&model, base)) {
+pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
+    let (orders, mut best) = (orders(model), Vec::<Schedule>::new());
+    let bases = along_weights(model).map_or_else(|| vectorisations(model), |base| vec![base]);
+    for mut schedule in bases.iter().flat_map(|base| tiles(model, base)) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
         if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;
@@ -119,15 +116,17 @@ fn free_axes(nest: &Nest) -> impl Iterator<Item = Var> {
 fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     let (nest, registers) = (model.nest, model.target.registers as i64);
     let (is_elementwise, is_transform) = (nest.reduction.is_none(), nest.stores.len() > 2);
-    let mut base = base.clone();
-    let mut most_vectors = base.vector.map_or(1, |axis| div_ceil(axis.extent, base.lanes));
+    let most_vectors = base.vector.map_or(1, |axis| div_ceil(axis.extent, base.lanes));
     if is_elementwise && is_transform {
-        return vec![base];
+        return vec![base.clone()];
     }
-    if let Some(axis) = base.vector.filter(|_| is_elementwise && model.epilogue_cost > LONG_CHAIN) {
+    let is_plain = |it: &Operand| matches!(it.along(base.vector), Lanes::Same | Lanes::Apart(1));
+    let is_long =
+        is_elementwise && model.epilogue_cost > LONG_CHAIN && model.operands.iter().all(is_plain);
+    if let Some(axis) = base.vector.filter(|_| is_long) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
-        base.lanes = whole_vector(axis.extent, base.lanes * (registers / 8).max(1));
-        (base.group, most_vectors) = (base.lanes, 1);
+        let lanes = whole_vector(axis.extent, base.lanes * (registers / 8).max(1));
+        return vec![Schedule { lanes, group: lanes, ..base.clone() }];
     }
     let mut tiles = Vec::new();
     for row in [None].into_iter().chain(free_axes(nest).map(Some).filter(|&row| row != base.vector))

@@ -7,14 +7,14 @@ mod transform;
 
 pub(crate) use choice::{Budget, padding_to_whole_tiles};
 
-use crate::classes::flows_elementwise;
+use crate::classes::{cost, flows_elementwise};
 use crate::index::Index;
 use crate::memory::{Access, Buffers, View};
 use crate::nest::{Nest, NestBuilder, TermId};
 use crate::plan::{Expression, Formula};
 use choice::Problem;
 use firnc_base::{BinaryOp, ElementType::F32, Literal, Shape};
-use firnc_hlo::{Op, Value};
+use firnc_hlo::Value;
 use transform::Transform;
 
 /// An epilogue of more instructions than this is not repeated for each point of a tile.
@@ -55,13 +55,9 @@ pub(crate) fn nests(
         winograd.multiply(&factors, &weights, &products, buffers),
     ];
 
-    let cost = |inst: &_| match computation[*inst].op {
-        Op::Unary(op) => op.cost(),
-        Op::Binary(op) => op.cost(),
-        _ => 0,
-    };
     let fuses = winograd.problem.overhang(winograd.tile) == [0, 0]
-        && instructions.iter().map(cost).sum::<usize>() <= MAX_EPILOGUE_COST
+        && instructions.iter().map(|&inst| cost(&computation[inst].op)).sum::<usize>()
+            <= MAX_EPILOGUE_COST
         && (root == convolution || flows_elementwise(computation, convolution));
     if fuses {
         let formula = Formula::new(expression, buffers);

@@ -125,6 +125,20 @@ fn reductions_along_any_dimensions() {
 }
 
 #[test]
+fn large_reductions_go_in_two_stages() {
+    for (dims, reduced, kept) in
+        [("40,30,40", "0,1", "40"), ("96,700", "0", "700"), ("65536", "0", "")]
+    {
+        let program = case(format!(
+            "x = f32[{dims}] parameter(0)
+             start = f32[] constant(0)
+             ROOT s = f32[{kept}] reduce(x, start), dimensions={{{reduced}}}, to_apply=add"
+        ));
+        assert_eq!(program.check().fused().0.to_string().matches("reduce(").count(), 2);
+    }
+}
+
+#[test]
 fn argmax() {
     const PICK: &str = "pick {
         a = f32[] parameter(0)  i = s32[] parameter(1)  b = f32[] parameter(2)  j = s32[] parameter(3)

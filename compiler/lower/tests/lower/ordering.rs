@@ -27,7 +27,9 @@ fn top_k() {
     for (element, length, k, largest) in cases {
         case(format!(
             "x = {element}[3,{length}] parameter(0)
-             ROOT r = ({element}[3,{k}], s32[3,{k}]) topk(x), k={k}, largest={largest}"
+             t = {element}[3,{length}] reverse(x), dimensions={{0}}
+             m = {element}[3,{length}] minimum(x, t)
+             ROOT r = ({element}[3,{k}], s32[3,{k}]) topk(m), k={k}, largest={largest}"
         ))
         .check();
     }

@@ -14,6 +14,8 @@ pub(super) use operand::{Lanes, Operand, Role};
 
 const L2_BYTES_PER_CYCLE: f64 = 56.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
+/// Far more than cores really trade, since a model may well run on one thread.
+const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
 
 pub(super) struct Model<'a> {
     pub nest: &'a Nest,
@@ -21,6 +23,8 @@ pub(super) struct Model<'a> {
     /// How many of the nest's widest elements fill a register.
     pub lanes: i64,
     pub operands: Vec<Operand>,
+    /// Whether threads may share the nest's own loops.
+    is_shared: bool,
     body: Vec<TermId>,
     /// Instructions for one step of the reduction, for combining alone, and for the epilogue.
     step_cost: f64,
@@ -29,7 +33,12 @@ pub(super) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(nest: &'a Nest, buffers: &Buffers, target: &'a Target) -> Self {
+    pub(super) fn new(
+        nest: &'a Nest,
+        buffers: &Buffers,
+        target: &'a Target,
+        is_shared: bool,
+    ) -> Self {
         let (body, epilogue) = (nest.body(), nest.epilogue());
         let varying = body.iter().chain(&epilogue).copied().filter(|&id| !nest.is_uniform(id));
         let vectors = varying.chain(nest.stores.iter().map(|store| store.value));
@@ -48,7 +57,17 @@ impl<'a> Model<'a> {
         let [body_cost, combine_cost, epilogue_cost] =
             [&body, &nest.combiner(), &epilogue].map(|terms| nest.cost(terms) as f64);
         let step_cost = body_cost + combine_cost - f64::from(is_fused && target.fused_multiply_add);
-        Self { nest, target, lanes, operands, body, step_cost, combine_cost, epilogue_cost }
+        Self {
+            nest,
+            target,
+            lanes,
+            operands,
+            is_shared,
+            body,
+            step_cost,
+            combine_cost,
+            epilogue_cost,
+        }
     }
 
     /// The operands that are loaded at each step of the reduction.
@@ -61,7 +80,18 @@ impl<'a> Model<'a> {
     pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
         let near = self.missed_bytes(schedule, self.target.l1_bytes) / L2_BYTES_PER_CYCLE;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
-        issue.max(near).max(far) + 0.1 * (near + issue) + 0.3 * far
+        issue.max(near).max(far) + 0.1 * (near + issue) + 0.3 * far + self.trading_cycles(schedule)
+    }
+
+    /// Threads split the outermost loop. If that is the first axis in one nest after another, each
+    /// finds its rows in its own cache. Otherwise they trade them.
+    fn trading_cycles(&self, schedule: &Schedule) -> f64 {
+        if !self.is_shared || schedule.order.first() == self.nest.axes.first() {
+            return 0.0;
+        }
+        let rows = self.operands.iter().filter(|operand| !operand.is_packable);
+        rows.map(|operand| operand.footprint(&|axis| axis.extent)).sum::<f64>()
+            / TRADED_BYTES_PER_CYCLE
     }
 
     /// Finds the outermost loop whose one trip fits in the cache. Each run of that loop then brings

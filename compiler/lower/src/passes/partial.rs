@@ -1,0 +1,55 @@
+//! Reduces large arrays in two stages: each row or block of rows first, and then the partial results.
+//!
+//! A reduction over the first dimension would otherwise wait for all of its operand, and walk through
+//! the rows of every thread. The first stage instead joins its producer's band, and its threads.
+
+use super::Rebuild;
+use crate::classes::identity;
+use firnc_base::{Result, Shape};
+use firnc_hlo::{Computation, Op};
+
+/// Smaller operands are still near when they are reduced.
+const LARGE_BYTES: usize = 128 << 10;
+/// The first stage combines at least this many elements, and this many bytes, into each row.
+const LEAST_COMBINED: usize = 14;
+const LEAST_BYTES: usize = 8 << 10;
+
+pub(super) fn run(old: &Computation) -> Result<Computation> {
+    let mut rebuild = Rebuild::new(old);
+    for inst in old.insts() {
+        let Op::Reduce { dims, reducer } = &old[inst].op else {
+            rebuild.keep(inst, run)?;
+            continue;
+        };
+        let (mut operands, mut dims) = (rebuild.map(&old[inst].operands), dims.clone());
+        let reduce = |dims| Op::Reduce { dims, reducer: reducer.clone() };
+        rebuild.new.set_origin(old[inst].origin.clone());
+        while let Some(op) = reducer.as_binary().filter(|op| op.is_associative())
+            && let Some((first, rows)) = blocks(rebuild.new.shape(operands[0]), &dims)
+        {
+            let Shape { element, dims: mut blocked } = rebuild.new.shape(operands[0]).clone();
+            blocked.splice(first..=first, [blocked[first] / rows, rows]);
+            let blocked = rebuild.new.push(Op::Reshape { dims: blocked }, &operands[..1])?.value(0);
+            let within = dims.iter().map(|&dim| dim + usize::from(dim >= first)).collect();
+            let start = rebuild.new.constant(identity(op, element));
+            operands[0] = rebuild.new.push(reduce(within), &[blocked, start])?.value(0);
+            dims = vec![first - dims.iter().filter(|&&dim| dim < first).count()];
+        }
+        rebuild.replace(inst, reduce(dims), &operands)?;
+    }
+    Ok(rebuild.finish())
+}
+
+/// The first dimension of several elements, and how many of its rows make a block, if it is reduced.
+fn blocks(shape: &Shape, reduced: &[usize]) -> Option<(usize, usize)> {
+    let first = shape.dims.iter().position(|&dim| dim > 1)?;
+    (reduced.contains(&first) && shape.bytes() >= LARGE_BYTES).then_some(())?;
+    let (extent, combined) =
+        (shape.dims[first], reduced.iter().map(|&dim| shape.dims[dim]).product::<usize>());
+    let least = (LEAST_COMBINED * extent)
+        .div_ceil(combined)
+        .max((LEAST_BYTES * extent).div_ceil(shape.bytes()));
+    // Four blocks or fewer are not worth a stage.
+    let rows = (least..4 * least).find(|&rows| extent.is_multiple_of(rows) && 4 * rows < extent)?;
+    Some((first, rows))
+}

@@ -119,7 +119,9 @@ impl Expr<'_, '_> {
     /// C's `fmod`, by long division, in which every step is exact.
     pub(crate) fn remainder(self, divisor: Self) -> Self {
         let (x, y) = (self.abs(), divisor.abs());
-        let divides = x.lt(f64::INFINITY) & y.gt(0.0) & y.le(x);
+        // A caller may have set the CPU to flush subnormal results. Doubling would never end then.
+        let is_defined = x.lt(f64::INFINITY) & (y + y).gt(0.0);
+        let divides = is_defined & y.le(x);
         let (rest, unit) = (x.but_if(!divides, 0.0), y.but_if(!divides, 1.0));
         let fits_twice = |step: Self| (step + step).le(rest);
         let [step] = while_any(
@@ -132,7 +134,6 @@ impl Expr<'_, '_> {
             |[rest, _]| rest.ge(unit),
             |[rest, step]| [rest.but_if(rest.ge(step), rest - step), (step * 0.5).max(unit)],
         );
-        let is_defined = x.lt(f64::INFINITY) & y.gt(0.0);
         self.but_if(divides, rest.flip_sign(self.sign_bit())).but_if(!is_defined, f64::NAN)
     }
 }

@@ -244,9 +244,10 @@ impl<'a> Checker<'a> {
                 self.access(to, Access::Out, self.vector(*value)?, *mask)?
             }
             Op::Prefetch(address) => drop(self.address(address, Access::In)?),
-            Op::Copy { to, from, .. } => {
+            Op::Copy { to, from, count } => {
                 let (to, from) = (self.address(to, Access::Out)?, self.address(from, Access::In)?);
                 ensure!(to == from, "this copies {from} into {to}");
+                ensure!(*count <= isize::MAX as usize / to.bytes(), "no buffer is this long");
             }
             Op::Parallel { body, .. } => {
                 ensure!(body.parameters.len() == 2, "a `parallel` has a beginning and an end");

@@ -50,16 +50,22 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
         toll.add(cut, position, nest)?;
     }
     let near = cycles_per_byte(toll.working_set, target);
-    let saved = |nest: &&Summary| {
+    let saved = |(nest, outermost): (&&Summary, &Option<Var>)| {
         let is_spared =
             |it: &&Touch| cut.link(it.buffer).is_some_and(|link| link.is_local || !it.writes);
         let bytes: i64 = nest.touches.iter().filter(is_spared).map(|touch| touch.bytes).sum();
-        bytes as f64 * (cycles_per_byte(nest.bytes as f64, target) - near)
+        // On its own, a nest is shared among threads by its first axis, which may not be its rows.
+        let is_across =
+            outermost.is_some_and(|axis| nest.axes[1..nest.axes.len().max(2) - 1].contains(&axis));
+        let traded = if is_across { TRADED_CYCLES } else { 0.0 };
+        bytes as f64 * (cycles_per_byte(nest.bytes as f64, target) - near + traded)
     };
     let barriers = BARRIER_CYCLES * (nests.len() - 1) as f64;
     // Weights are prefetched, which hides about half of their journey.
     let reloading = 0.5 * toll.reloaded * (near - L2_CYCLES).max(0.0);
-    Some(nests.iter().map(saved).sum::<f64>() + barriers - reloading - toll.cycles)
+    Some(
+        nests.iter().zip(&cut.axes[0]).map(saved).sum::<f64>() + barriers - reloading - toll.cycles,
+    )
 }
 
 impl Toll {

@@ -126,7 +126,7 @@ impl Bander<'_> {
 
         let (mut kernels, mut phases) = (Vec::<Kernel>::new(), phases.into_iter());
         let (mut start, mut next_owner) = (0, 0);
-        for (length, cut) in self.partition(&summaries) {
+        for (length, cut) in self.partition(&summaries, &owners) {
             if owners[start] >= next_owner {
                 next_owner = owners[start];
                 kernels.push(Kernel::new(old[next_owner].path.clone()));
@@ -150,7 +150,11 @@ impl Bander<'_> {
     }
 
     /// The pieces, by their lengths, with the greatest gain in all.
-    fn partition(&self, summaries: &[Option<Summary>]) -> Vec<(usize, Option<Cut>)> {
+    fn partition(
+        &self,
+        summaries: &[Option<Summary>],
+        owners: &[usize],
+    ) -> Vec<(usize, Option<Cut>)> {
         // For each start: the gain from there on, and the first piece.
         let mut best: Vec<(f64, usize, Option<Cut>)> = Vec::new();
         best.resize_with(summaries.len() + 1, || (0.0, 1, None));
@@ -161,7 +165,13 @@ impl Bander<'_> {
             if nests.iter().take(2).all(|nest| nest.bytes <= self.target.l1_bytes as i64) {
                 continue;
             }
-            for length in 2..=nests.len() {
+            // A band that shared a kernel at both ends would chain kernels, and their buffers' lives.
+            let is_inside = |position: usize| {
+                position > 0 && owners.get(position) == Some(&owners[position - 1])
+            };
+            let chains_kernels =
+                |end: usize| is_inside(start) && is_inside(end) && owners[start] != owners[end];
+            for length in (2..=nests.len()).filter(|length| !chains_kernels(start + length)) {
                 let chains = Chain::all(&nests[..length], self.buffers, &self.users);
                 for cut in chains.iter().flat_map(Chain::cuts) {
                     let Some(gain) = gain::of(&cut, &nests[..length], self.target) else {

@@ -20,7 +20,7 @@ pub fn square_dims(matrix: Tensor) -> Result<(Vec<usize>, usize)> {
 }
 
 /// The dimension that counts rows. It is zero for a failed tensor.
-pub fn row_dim(matrix: Tensor) -> usize {
+pub(super) fn row_dim(matrix: Tensor) -> usize {
     matrix.rank().saturating_sub(2)
 }
 

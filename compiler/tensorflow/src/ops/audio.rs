@@ -11,12 +11,12 @@ pub(super) const OPS: Table = ops! {
 };
 
 /// Zero and up, as `f64`. Tables made from this are constants by the time that the model runs.
-fn counting<'t>(node: &Node<'t>, count: usize) -> Tensor<'t> {
+fn counting<'a>(node: &Node<'a>, count: usize) -> Tensor<'a> {
     node.tracer().iota(&Shape::new(F64, [count]), 0)
 }
 
 /// From `[sample, channel]` to `[channel, frame, frequency]`.
-fn spectrogram<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn spectrogram<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (audio, tracer) = (node.input(0)?, node.tracer());
     let [samples, channels] = audio.dims_of()?;
     let (window, stride): (usize, usize) = (node.attr("window_size")?, node.attr("stride")?);
@@ -40,7 +40,7 @@ fn spectrogram<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// The cosine transform of the logarithms of a mel filter bank's outputs.
-fn mfcc<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn mfcc<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let power = node.input(0)?;
     let [_, _, bins] = power.dims_of()?;
     let filters: usize = node.attr_or("filterbank_channel_count", 40)?;
@@ -59,11 +59,11 @@ fn mfcc<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// `[bins, filters]`: overlapping triangles, evenly spaced on the mel scale.
-fn filter_bank<'t>(node: &Node<'t>, bins: usize, filters: usize) -> Result<Tensor<'t>> {
+fn filter_bank<'a>(node: &Node<'a>, bins: usize, filters: usize) -> Result<Tensor<'a>> {
     let low: f64 = node.attr_or("lower_frequency_limit", 20.0)?;
     let high: f64 = node.attr_or("upper_frequency_limit", 4000.0)?;
     ensure!(0.0 <= low && low < high, "the frequency limits, {low} and {high}, are not a range");
-    let mel = |hertz: Tensor<'t>| (hertz / 700).log1p();
+    let mel = |hertz: Tensor<'a>| (hertz / 700).log1p();
     let [low, high] = [low, high].map(|limit| node.tracer().scalar(F64, limit));
 
     let bin = counting(node, bins).expand_dims(&[1]);

@@ -13,25 +13,25 @@ pub(super) const OPS: Table = ops! {
     "MatrixSetDiag" | "MatrixSetDiagV2" | "MatrixSetDiagV3" => matrix_set_diag,
 };
 
-fn diag<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn diag<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let values = node.input(0)?;
     let matrix = values.flatten().broadcast_to(&[values.count(); 2]);
     let (row, column) = positions(matrix);
     Ok(row.equal(column).select(matrix, 0).reshape(&values.dims().repeat(2)))
 }
 
-fn diag_part<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn diag_part<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let x = node.input(0)?;
     let half = x.shape().with_dims(&x.dims()[..x.rank() / 2]);
     ensure!(half.dims.repeat(2) == x.dims(), "the two halves of the shape {} differ", x.shape());
     Ok(diagonal(x.reshape(&[half.count(); 2])).reshape(&half.dims))
 }
 
-fn band_part<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn band_part<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let matrix = node.input(0)?;
     matrix_dims(matrix)?;
     let (row, column) = positions(matrix);
-    let within = |distance: Tensor<'t>, limit: Tensor<'t>| {
+    let within = |distance: Tensor<'a>, limit: Tensor<'a>| {
         limit.less(0) | distance.less_equal(limit.clamp(0, i32::MAX).convert(S32))
     };
     let is_kept = within(row - column, node.scalar(1)?) & within(column - row, node.scalar(2)?);
@@ -89,14 +89,14 @@ impl Band {
     }
 
     /// How much padding is in front of each diagonal `k`.
-    fn padding<'t>(&self, k: Tensor<'t>) -> Tensor<'t> {
+    fn padding<'a>(&self, k: Tensor<'a>) -> Tensor<'a> {
         let length = (self.rows + k.min(0)).min(self.columns - k.max(0));
         let (above, below) = self.right_aligned;
         ((k.greater(0) & above) | (k.less(0) & below)).select(self.longest() - length, 0)
     }
 
     /// `matrix`, with the band replaced by `packed`.
-    fn unpack<'t>(&self, packed: Tensor<'t>, matrix: Tensor<'t>) -> Result<Tensor<'t>> {
+    fn unpack<'a>(&self, packed: Tensor<'a>, matrix: Tensor<'a>) -> Result<Tensor<'a>> {
         let (batch, ..) = matrix_dims(matrix)?;
         let (down, expected) = (batch.len(), self.packed_dims(&batch));
         ensure!(
@@ -121,7 +121,7 @@ impl Band {
 }
 
 /// The rows and columns of one matrix, which the whole batch shares.
-fn grid<'t>(peer: Tensor<'t>, dims: &[usize]) -> (Tensor<'t>, Tensor<'t>) {
+fn grid<'a>(peer: Tensor<'a>, dims: &[usize]) -> (Tensor<'a>, Tensor<'a>) {
     positions(peer.scalar_like(0).broadcast_to(dims))
 }
 
@@ -130,7 +130,7 @@ fn merge_last_two(x: Tensor<'_>) -> Tensor<'_> {
     x.reshape(&[&x.dims()[..down], &[x.dim(down).saturating_mul(x.dim(down + 1))]].concat())
 }
 
-fn matrix_diag<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn matrix_diag<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (packed, (low, high)) = (node.input(0)?, diagonal_range(node, 1)?);
     let Some(down) = packed.rank().checked_sub(1 + usize::from(low < high)) else {
         bail!("{} has too few dimensions to hold the diagonals", packed.shape());
@@ -150,13 +150,13 @@ fn matrix_diag<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     Band::new(node, (low, high), rows, columns)?.unpack(packed, matrix)
 }
 
-fn matrix_set_diag<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn matrix_set_diag<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [matrix, packed] = node.inputs()?;
     let (_, rows, columns) = matrix_dims(matrix)?;
     Band::new(node, diagonal_range(node, 2)?, rows, columns)?.unpack(packed, matrix)
 }
 
-fn matrix_diag_part<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn matrix_diag_part<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let matrix = node.input(0)?;
     let (batch, rows, columns) = matrix_dims(matrix)?;
     let band = Band::new(node, diagonal_range(node, 1)?, rows, columns)?;

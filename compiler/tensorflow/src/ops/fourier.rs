@@ -19,7 +19,7 @@ pub(super) const OPS: Table = ops! {
     "IRFFT3D" => |node| transform(node, InverseReal, 3),
 };
 
-fn transform<'t>(node: &Node<'t>, kind: FftKind, rank: usize) -> Result<Tensor<'t>> {
+fn transform<'a>(node: &Node<'a>, kind: FftKind, rank: usize) -> Result<Tensor<'a>> {
     let mut x = node.input(0)?;
     ensure!(x.rank() >= rank, "{} has fewer than {rank} dimensions", x.shape());
     let first = x.rank() - rank;

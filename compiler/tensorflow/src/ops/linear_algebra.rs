@@ -30,10 +30,10 @@ pub(super) const OPS: Table = ops! {
 };
 
 /// Runs an algorithm on the inputs in at least single precision, and gives its results their type.
-fn precisely<'t, const IN: usize, const OUT: usize>(
-    node: &Node<'t>,
-    algorithm: impl FnOnce([Tensor<'t>; IN]) -> Result<[Tensor<'t>; OUT]>,
-) -> Result<[Tensor<'t>; OUT]> {
+fn precisely<'a, const IN: usize, const OUT: usize>(
+    node: &Node<'a>,
+    algorithm: impl FnOnce([Tensor<'a>; IN]) -> Result<[Tensor<'a>; OUT]>,
+) -> Result<[Tensor<'a>; OUT]> {
     let inputs: [_; IN] = node.inputs()?;
     let element = inputs[0].element();
     ensure!(element.real().is_float(), "expected floats, not {}", inputs[0].shape());
@@ -60,7 +60,7 @@ fn determinant(matrix: Tensor<'_>) -> Result<[Tensor<'_>; 1]> {
     Ok([sign * log.exp().convert(sign.element())])
 }
 
-fn solve<'t>(node: &Node<'t>, matrix: Tensor<'t>, rhs: Tensor<'t>) -> Result<[Tensor<'t>; 1]> {
+fn solve<'a>(node: &Node<'a>, matrix: Tensor<'a>, rhs: Tensor<'a>) -> Result<[Tensor<'a>; 1]> {
     let (batch, rows, _) = matrix_dims(rhs)?;
     let fits = square_dims(matrix)? == (batch, rows);
     ensure!(fits, "{} is not a right-hand side for {}", rhs.shape(), matrix.shape());
@@ -71,7 +71,7 @@ fn solve<'t>(node: &Node<'t>, matrix: Tensor<'t>, rhs: Tensor<'t>) -> Result<[Te
     Ok([expand::triangular_solve(lu.factors, halfway, from_the_left(false, false))])
 }
 
-fn triangular<'t>(node: &Node<'t>, matrix: Tensor<'t>, rhs: Tensor<'t>) -> Result<[Tensor<'t>; 1]> {
+fn triangular<'a>(node: &Node<'a>, matrix: Tensor<'a>, rhs: Tensor<'a>) -> Result<[Tensor<'a>; 1]> {
     let form = from_the_left(node.attr_or("lower", true)?, node.attr_or("adjoint", false)?);
     Ok([expand::triangular_solve(matrix, rhs, form)])
 }
@@ -86,14 +86,14 @@ fn if_wanted(wanted: bool, vectors: Tensor<'_>) -> Tensor<'_> {
     if wanted { vectors } else { vectors.scalar_like(0) }
 }
 
-fn eigh<'t>(node: &Node<'t>, lower: bool, with_vectors: bool) -> Result<[Tensor<'t>; 2]> {
+fn eigh<'a>(node: &Node<'a>, lower: bool, with_vectors: bool) -> Result<[Tensor<'a>; 2]> {
     precisely(node, |[matrix]| {
         let (values, vectors) = expand::eigh(matrix, lower)?;
         Ok([values, if_wanted(with_vectors, vectors)])
     })
 }
 
-fn svd<'t>(node: &Node<'t>, full: bool, with_vectors: bool) -> Result<[Tensor<'t>; 3]> {
+fn svd<'a>(node: &Node<'a>, full: bool, with_vectors: bool) -> Result<[Tensor<'a>; 3]> {
     precisely(node, |[matrix]| {
         let (values, left, right) = expand::svd(matrix, full)?;
         Ok([values, if_wanted(with_vectors, left), if_wanted(with_vectors, right)])
@@ -101,17 +101,17 @@ fn svd<'t>(node: &Node<'t>, full: bool, with_vectors: bool) -> Result<[Tensor<'t
 }
 
 /// Each diagonal is a matrix of one row.
-fn tridiagonal_matmul<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn tridiagonal_matmul<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [upper, main, lower, rhs] = node.inputs()?;
     let down = matrix_dims(rhs)?.0.len();
     let [lower, main, upper] = [lower, main, upper].map(|row| row.squeeze(&[down]));
     Tridiagonal { lower, main, upper }.matmul(rhs)
 }
 
-fn tridiagonal_solve<'t>(
-    node: &Node<'t>,
-    [diagonals, rhs]: [Tensor<'t>; 2],
-) -> Result<[Tensor<'t>; 1]> {
+fn tridiagonal_solve<'a>(
+    node: &Node<'a>,
+    [diagonals, rhs]: [Tensor<'a>; 2],
+) -> Result<[Tensor<'a>; 1]> {
     let (batch, count, _) = matrix_dims(diagonals)?;
     ensure!(count == 3, "{} does not hold three diagonals", diagonals.shape());
     let [upper, main, lower] = [0, 1, 2].map(|row| diagonals.index(batch.len(), row));

@@ -31,7 +31,7 @@ pub(super) const OPS: Table = ops! {
 
 /// A parameter for each position along one `axis` of `array`, ready to broadcast against it. For
 /// an axis of -1 there is one for the whole array.
-fn along<'t>(parameter: Tensor<'t>, array: Tensor<'t>, axis: i64) -> Result<Tensor<'t>> {
+fn along<'a>(parameter: Tensor<'a>, array: Tensor<'a>, axis: i64) -> Result<Tensor<'a>> {
     let shape = parameter.shape();
     if axis == -1 {
         ensure!(shape.count() == 1, "expected one parameter for the whole array, not {shape}");

@@ -64,24 +64,24 @@ enum Source {
     Variable,
 }
 
-fn draw<'t>(stream: Stream<'t>, distribution: Distribution, shape: &Shape) -> Tensor<'t> {
+fn draw<'a>(stream: Stream<'a>, distribution: Distribution, shape: &Shape) -> Tensor<'a> {
     match stream.algorithm {
         Algorithm::Philox => philox::draw(stream, distribution, shape),
         Algorithm::ThreeFry => threefry::draw(stream, distribution, shape).0,
     }
 }
 
-fn sample<'t>(node: &Node<'t>, source: Source, distribution: Distribution) -> Result<Tensor<'t>> {
+fn sample<'a>(node: &Node<'a>, source: Source, distribution: Distribution) -> Result<Tensor<'a>> {
     let element = node.attr_or("dtype", if distribution == Bits { U64 } else { F32 })?;
     sample_as(node, source, distribution, element)
 }
 
-fn sample_as<'t>(
-    node: &Node<'t>,
+fn sample_as<'a>(
+    node: &Node<'a>,
     source: Source,
     distribution: Distribution,
     element: ElementType,
-) -> Result<Tensor<'t>> {
+) -> Result<Tensor<'a>> {
     let fits = if distribution == Bits { element.is_integer() } else { element.is_float() };
     ensure!(fits, "it cannot draw numbers of type {element}");
     let shape = Shape::new(element, node.sizes(if source == Variable { 2 } else { 0 })?);
@@ -99,7 +99,7 @@ fn sample_as<'t>(
 }
 
 /// From the last input but one to below the last.
-fn integers<'t>(node: &Node<'t>, source: Source) -> Result<Tensor<'t>> {
+fn integers<'a>(node: &Node<'a>, source: Source) -> Result<Tensor<'a>> {
     let last = node.input_count().max(2) - 1;
     let (low, high) = (node.scalar(last - 1)?, node.scalar(last)?);
     let unsigned = low.element().unsigned();
@@ -107,17 +107,17 @@ fn integers<'t>(node: &Node<'t>, source: Source) -> Result<Tensor<'t>> {
     Ok(low + offsets.convert(low.element()))
 }
 
-fn key_and_counter<'t>(node: &Node<'t>) -> Result<[Tensor<'t>; 2]> {
+fn key_and_counter<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 2]> {
     let stream = Stream::of_seed(node, 0)?;
     Ok([stream.key.flatten(), stream.counter()])
 }
 
-fn skip_draws<'t>(stream: Stream<'t>, draws: Tensor<'t>) -> Stream<'t> {
+fn skip_draws<'a>(stream: Stream<'a>, draws: Tensor<'a>) -> Stream<'a> {
     stream.skip(draws * BLOCKS_PER_DRAW)
 }
 
 /// The generator's state before, padded to the size of the largest algorithm's.
-fn read_and_skip<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn read_and_skip<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let draws = node.scalar(2)?.convert(U64);
     let stream = Stream::of_variable(node, |stream| skip_draws(stream, draws))?;
     let state = node.tracer().concatenate(&[stream.counter(), stream.key.flatten()], 0);
@@ -134,10 +134,10 @@ fn running_sum(x: Tensor<'_>) -> Tensor<'_> {
 }
 
 /// Looks uniform numbers up in each row's running total of probabilities.
-fn multinomial<'t>(
-    node: &Node<'t>,
-    stream: impl FnOnce(usize) -> Result<Stream<'t>>,
-) -> Result<Tensor<'t>> {
+fn multinomial<'a>(
+    node: &Node<'a>,
+    stream: impl FnOnce(usize) -> Result<Stream<'a>>,
+) -> Result<Tensor<'a>> {
     let logits = node.input(0)?.convert(F64);
     let [rows, classes] = logits.dims_of()?;
     ensure!(classes > 0, "the logits, {}, have no classes", logits.shape());
@@ -153,7 +153,7 @@ fn multinomial<'t>(
 }
 
 /// The parameters go with the first dimension of the result.
-fn parameterized_truncated_normal<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn parameterized_truncated_normal<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [_, mean, deviation, low, high] = node.inputs()?;
     let shape = mean.shape().with_dims(node.sizes(0)?);
     check_size(&shape)?;
@@ -167,7 +167,7 @@ fn parameterized_truncated_normal<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// The parameters go with the last dimensions of the result.
-fn stateless_parameterized_truncated_normal<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn stateless_parameterized_truncated_normal<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [_, _, mean, deviation, low, high] = node.inputs()?;
     let (dims, parameters) = (node.sizes(0)?, [mean, deviation, low, high]);
     check_size(&mean.shape().with_dims(dims.clone()))?;
@@ -183,7 +183,7 @@ fn stateless_parameterized_truncated_normal<'t>(node: &Node<'t>) -> Result<Tenso
 }
 
 /// Sorts the rows by random keys.
-fn shuffle<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn shuffle<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (rows, tracer) = (node.input(0)?, node.tracer());
     let Some(&count @ 2..) = rows.dims().first() else { return Ok(rows) };
     let keys = draw(Stream::of_model(node, count)?, Bits, &Shape::new(U64, [count]));
@@ -192,7 +192,7 @@ fn shuffle<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// Rounds up with the probability of the fraction.
-fn stochastic_cast<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+fn stochastic_cast<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let x = node.input(0)?;
     let x = x.convert(if x.element() == F64 { F64 } else { F32 });
     let rounds_up = draw(Stream::of_key(node, 1)?, Uniform, &x.shape()).less(x - x.floor());

@@ -30,7 +30,7 @@ pub(super) const OPS: Table = ops! {
     "Zeta" => |node| in_f64(node, |[x, q]| gamma::zeta(x, q)),
 };
 
-fn floats<'t, const N: usize>(node: &Node<'t>) -> Result<[Tensor<'t>; N]> {
+fn floats<'a, const N: usize>(node: &Node<'a>) -> Result<[Tensor<'a>; N]> {
     let inputs = node.inputs()?;
     for input in inputs {
         ensure!(input.element().is_float(), "expected real floats, not {}", input.shape());
@@ -38,15 +38,15 @@ fn floats<'t, const N: usize>(node: &Node<'t>) -> Result<[Tensor<'t>; N]> {
     Ok(inputs)
 }
 
-fn unary<'t>(node: &Node<'t>, function: fn(Tensor<'t>) -> Tensor<'t>) -> Result<Tensor<'t>> {
+fn unary<'a>(node: &Node<'a>, function: fn(Tensor<'a>) -> Tensor<'a>) -> Result<Tensor<'a>> {
     floats(node).map(|[x]| widened(x, function))
 }
 
 /// For functions that take the exponential of a difference of large terms, which costs digits.
-fn in_f64<'t, const N: usize>(
-    node: &Node<'t>,
-    function: fn([Tensor<'t>; N]) -> Tensor<'t>,
-) -> Result<Tensor<'t>> {
+fn in_f64<'a, const N: usize>(
+    node: &Node<'a>,
+    function: fn([Tensor<'a>; N]) -> Tensor<'a>,
+) -> Result<Tensor<'a>> {
     let inputs = floats(node)?;
     let dims = inputs.iter().try_fold(Vec::new(), |all, x| broadcast_dims(&all, &x.dims()))?;
     Ok(function(inputs.map(|x| x.convert(F64).broadcast_to(&dims))).convert(inputs[0].element()))

@@ -2,13 +2,13 @@
 
 use crate::ops::prelude::*;
 
-type Channels<'t> = [Tensor<'t>; 3];
+type Channels<'a> = [Tensor<'a>; 3];
 
 /// Applies `change` to the channels of the first input, in at least single precision.
-fn map_channels<'t>(
-    node: &Node<'t>,
-    change: impl FnOnce(Channels<'t>) -> Channels<'t>,
-) -> Result<Tensor<'t>> {
+fn map_channels<'a>(
+    node: &Node<'a>,
+    change: impl FnOnce(Channels<'a>) -> Channels<'a>,
+) -> Result<Tensor<'a>> {
     let images = node.input(0)?;
     ensure!(images.dims().last() == Some(&3), "{} does not have 3 channels", images.shape());
     let last = images.rank() - 1;
@@ -32,22 +32,22 @@ fn mix([hue, most, least]: Channels<'_>) -> Channels<'_> {
     shares.map(|share| least + (most - least) * share.clamp(0, 1))
 }
 
-fn saturation<'t>(most: Tensor<'t>, least: Tensor<'t>) -> Tensor<'t> {
+fn saturation<'a>(most: Tensor<'a>, least: Tensor<'a>) -> Tensor<'a> {
     most.greater(0).select((most - least) / most, 0)
 }
 
-pub(super) fn rgb_to_hsv<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn rgb_to_hsv<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     map_channels(node, |rgb| {
         let [hue, most, least] = hue_and_extremes(rgb);
         [hue / 6, saturation(most, least), most]
     })
 }
 
-pub(super) fn hsv_to_rgb<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn hsv_to_rgb<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     map_channels(node, |[hue, saturation, value]| mix([hue * 6, value, value * (1.0 - saturation)]))
 }
 
-pub(super) fn adjust_hue<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn adjust_hue<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let turns = node.scalar(1)?;
     map_channels(node, |rgb| {
         let [hue, most, least] = hue_and_extremes(rgb);
@@ -56,7 +56,7 @@ pub(super) fn adjust_hue<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     })
 }
 
-pub(super) fn adjust_saturation<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn adjust_saturation<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let factor = node.scalar(1)?;
     map_channels(node, |rgb| {
         let [hue, most, least] = hue_and_extremes(rgb);
@@ -64,7 +64,7 @@ pub(super) fn adjust_saturation<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     })
 }
 
-pub(super) fn adjust_contrast<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn adjust_contrast<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (images, factor) = (node.input(0)?, node.scalar(1)?);
     ensure!(images.rank() >= 3, "{} lacks a height, a width or channels", images.shape());
     let plane = [images.rank() - 3, images.rank() - 2];

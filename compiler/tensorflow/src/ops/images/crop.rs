@@ -5,7 +5,7 @@ use firnc_hlo::expand::round_half_away;
 
 /// Where `count` samples fall among `size` pixels, as `[box, count]`. The box's edges are `[box]`,
 /// in fractions of the image.
-fn samples<'t>(start: Tensor<'t>, end: Tensor<'t>, count: usize, size: usize) -> Tensor<'t> {
+fn samples<'a>(start: Tensor<'a>, end: Tensor<'a>, count: usize, size: usize) -> Tensor<'a> {
     let (start, end, last) = (start.expand_dims(&[1]), end.expand_dims(&[1]), size - 1);
     if count == 1 {
         return 0.5 * (start + end) * last;
@@ -15,7 +15,7 @@ fn samples<'t>(start: Tensor<'t>, end: Tensor<'t>, count: usize, size: usize) ->
     start * last + steps * ((end - start) * last / (count - 1))
 }
 
-pub(super) fn crop_and_resize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn crop_and_resize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [images, boxes, sources, _] = node.inputs()?;
     let [batch, height, width, channels] = images.dims_of()?;
     let [count] = sources.dims_of()?;
@@ -29,10 +29,10 @@ pub(super) fn crop_and_resize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
     let x = samples(boxes.index(1, 1), boxes.index(1, 3), columns, width).expand_dims(&[1]);
     let pixels = images.reshape(&[batch * height * width, channels]);
     let first_row = sources.expand_dims(&[1, 2]) * height;
-    let read = |y: Tensor<'t>, x: Tensor<'t>| {
+    let read = |y: Tensor<'a>, x: Tensor<'a>| {
         pixels.take(0, (first_row + y.convert(S32)) * width + x.convert(S32)).convert(F32)
     };
-    let between = |at: Tensor<'t>, read: &dyn Fn(Tensor<'t>) -> Tensor<'t>| {
+    let between = |at: Tensor<'a>, read: &dyn Fn(Tensor<'a>) -> Tensor<'a>| {
         let low = read(at.floor());
         low + (read(at.ceil()) - low) * (at - at.floor()).expand_dims(&[3])
     };
@@ -42,7 +42,7 @@ pub(super) fn crop_and_resize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
         method => bail!("the method must be `bilinear` or `nearest`, not `{method}`"),
     };
 
-    let is_inside = |at: Tensor<'t>, size: usize| at.greater_equal(0) & at.less_equal(size - 1);
+    let is_inside = |at: Tensor<'a>, size: usize| at.greater_equal(0) & at.less_equal(size - 1);
     let is_inside = (is_inside(y, height) & is_inside(x, width)).expand_dims(&[3]);
     Ok(is_inside.select(crops, node.attr_or("extrapolation_value", 0.0f32)?))
 }

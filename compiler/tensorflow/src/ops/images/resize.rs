@@ -82,7 +82,7 @@ impl Axis {
     }
 
     /// A number for each new pixel, ready to broadcast.
-    fn weights<'t>(self, images: Tensor<'t>, weights: impl Iterator<Item = f32>) -> Tensor<'t> {
+    fn weights<'a>(self, images: Tensor<'a>, weights: impl Iterator<Item = f32>) -> Tensor<'a> {
         images.tracer().vector(F32, weights).expand_dims(&other_dims(4, &[self.dim]))
     }
 
@@ -90,7 +90,7 @@ impl Axis {
         self.weights(images, self.positions().map(|position| position - position.floor()))
     }
 
-    fn take<'t>(self, images: Tensor<'t>, pixels: &[usize]) -> Tensor<'t> {
+    fn take<'a>(self, images: Tensor<'a>, pixels: &[usize]) -> Tensor<'a> {
         let factor = self.to.div_ceil(self.from);
         if !pixels.iter().copied().eq((0..self.from * factor).map(|pixel| pixel / factor)) {
             return images.take(self.dim, images.tracer().vector(S32, pixels.iter().copied()));
@@ -153,28 +153,28 @@ impl Axis {
     }
 }
 
-fn resize<'t>(
-    node: &Node<'t>,
-    images: Tensor<'t>,
-    along: impl Fn(Axis, Tensor<'t>) -> Tensor<'t>,
-) -> Result<Tensor<'t>> {
+fn resize<'a>(
+    node: &Node<'a>,
+    images: Tensor<'a>,
+    along: impl Fn(Axis, Tensor<'a>) -> Tensor<'a>,
+) -> Result<Tensor<'a>> {
     let axes = Axis::changing(node, images, &node.sizes(1)?)?;
     axes.into_iter().try_fold(images, |images, axis| along(axis, images).checked())
 }
 
-pub(super) fn nearest_neighbor<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn nearest_neighbor<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     resize(node, node.input(0)?, |axis, images| axis.take(images, &axis.nearest()))
 }
 
-pub(super) fn bilinear<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn bilinear<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     resize(node, node.input(0)?.convert(F32), Axis::linear)
 }
 
-pub(super) fn bicubic<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn bicubic<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     resize(node, node.input(0)?.convert(F32), Axis::cubic)
 }
 
-pub(super) fn bilinear_grad<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn bilinear_grad<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [gradients, images] = node.inputs()?;
     let [_, height, width, _] = gradients.dims_of()?;
     let axes = Axis::changing(node, images, &[height, width])?;

@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 use firnc_base::Number;
 use firnc_hlo::expand::round_half_away;
 
-pub(super) fn dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn dequantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [stored, low, high] = node.inputs()?;
     let axis = node.attr_or("axis", -1)?;
     let (low, high) = (along(low, stored, axis)?, along(high, stored, axis)?);
@@ -31,7 +31,7 @@ pub(super) fn dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
 }
 
 /// Each `u32` holds four bytes, the most significant first.
-pub(super) fn xla_dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn xla_dequantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let packed = node.input(0)?;
     let mode: &str = node.attr("mode")?;
     ensure!(mode == "MIN_COMBINED", "the mode must be `MIN_COMBINED`, not `{mode}`");

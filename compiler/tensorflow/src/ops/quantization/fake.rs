@@ -14,20 +14,20 @@ pub(super) enum Limits {
 }
 
 /// A range moved so that zero is one of its levels.
-struct Levels<'t> {
-    low: Tensor<'t>,
-    high: Tensor<'t>,
-    step: Tensor<'t>,
-    inverse_step: Tensor<'t>,
+struct Levels<'a> {
+    low: Tensor<'a>,
+    high: Tensor<'a>,
+    step: Tensor<'a>,
+    inverse_step: Tensor<'a>,
     /// How many levels are below zero.
-    zero: Tensor<'t>,
+    zero: Tensor<'a>,
     /// Training has not yet set the range.
-    is_unset: Tensor<'t>,
+    is_unset: Tensor<'a>,
 }
 
-impl<'t> Levels<'t> {
+impl<'a> Levels<'a> {
     /// For the input at `position`. The range, if it is an input, comes next.
-    fn of(node: &Node<'t>, position: usize, limits: Limits) -> Result<Self> {
+    fn of(node: &Node<'a>, position: usize, limits: Limits) -> Result<Self> {
         let x = node.input(position)?;
         let limit = |name, default: f32, offset| match limits {
             Limits::Attributes => Ok(node.tracer().scalar(F32, node.attr_or(name, default)?)),
@@ -52,7 +52,7 @@ impl<'t> Levels<'t> {
     }
 }
 
-pub(super) fn fake_quant<'t>(node: &Node<'t>, limits: Limits) -> Result<Tensor<'t>> {
+pub(super) fn fake_quant<'a>(node: &Node<'a>, limits: Limits) -> Result<Tensor<'a>> {
     let levels = Levels::of(node, 0, limits)?;
     let above_low = node.input(0)?.clamp(levels.low, levels.high) - levels.low;
     // The two round differently, and TensorFlow's kernels differ in just this way.
@@ -64,10 +64,10 @@ pub(super) fn fake_quant<'t>(node: &Node<'t>, limits: Limits) -> Result<Tensor<'
 }
 
 /// The gradients of the input and, if they are inputs too, of the limits.
-pub(super) fn fake_quant_gradient<'t>(node: &Node<'t>, limits: Limits) -> Result<Vec<Tensor<'t>>> {
+pub(super) fn fake_quant_gradient<'a>(node: &Node<'a>, limits: Limits) -> Result<Vec<Tensor<'a>>> {
     let (gradients, x) = (node.input(0)?, node.input(1)?);
     let levels = Levels::of(node, 1, limits)?;
-    let where_ = |mask: Tensor<'t>| gradients * mask.convert(F32);
+    let where_ = |mask: Tensor<'a>| gradients * mask.convert(F32);
     let inside =
         where_(levels.is_unset | (x.greater_equal(levels.low) & x.less_equal(levels.high)));
     let summed = match limits {
@@ -80,19 +80,19 @@ pub(super) fn fake_quant_gradient<'t>(node: &Node<'t>, limits: Limits) -> Result
 }
 
 /// Versions 2 and 4, which differ only in their gradients.
-pub(super) fn quantize_and_dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn quantize_and_dequantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let bits: i64 = node.attr_or("num_bits", 8)?;
     ensure!((1..64).contains(&bits), "`num_bits` must be from 1 to 63, not {bits}");
     let bits = node.tracer().scalar(S64, bits);
     round_symmetrically(node, bits, node.attr_or("range_given", false)?)
 }
 
-pub(super) fn quantize_and_dequantize_v3<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn quantize_and_dequantize_v3<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     round_symmetrically(node, node.scalar(3)?.convert(S64), node.attr_or("range_given", true)?)
 }
 
 /// Rounds to multiples of the smallest step with which the integers cover the range.
-fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Result<Tensor<'t>> {
+fn round_symmetrically<'a>(node: &Node<'a>, bits: Tensor<'a>, given: bool) -> Result<Tensor<'a>> {
     let (input, axis) = (node.input(0)?, node.attr_or("axis", -1)?);
     let x = input.convert(if input.element() == F64 { F64 } else { F32 });
     let (low, high) = if given {
@@ -108,7 +108,7 @@ fn round_symmetrically<'t>(node: &Node<'t>, bits: Tensor<'t>, given: bool) -> Re
     let least =
         if signed { -most - !node.attr_or("narrow_range", false)? } else { most.zeros_like() };
     let (least, most) = (least.convert(x.element()), most.convert(x.element()));
-    let scale = |level: Tensor<'t>, limit| {
+    let scale = |level: Tensor<'a>, limit| {
         (level * limit).greater(0).select(level / limit, largest(x.element()))
     };
     let (low_scale, high_scale) = (scale(least, low), scale(most, high));

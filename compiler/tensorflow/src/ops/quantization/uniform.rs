@@ -8,26 +8,26 @@ use prost::Message;
 
 /// A scale and a zero point, ready to broadcast against the array that they describe.
 #[derive(Clone, Copy)]
-struct Encoding<'t> {
-    scale: Tensor<'t>,
-    zero: Tensor<'t>,
+struct Encoding<'a> {
+    scale: Tensor<'a>,
+    zero: Tensor<'a>,
 }
 
-impl<'t> Encoding<'t> {
+impl<'a> Encoding<'a> {
     /// From the two inputs at `position`, and the attribute that starts with `prefix`.
-    fn of(node: &Node<'t>, prefix: &str, position: usize, array: Tensor<'t>) -> Result<Self> {
+    fn of(node: &Node<'a>, prefix: &str, position: usize, array: Tensor<'a>) -> Result<Self> {
         let axis = node.attr_or(&format!("{prefix}quantization_axis"), -1)?;
         let read = |position| along(node.input(position)?, array, axis);
         Ok(Self { scale: read(position)?, zero: read(position + 1)? })
     }
 
-    fn steps(self, stored: Tensor<'t>) -> Tensor<'t> {
+    fn steps(self, stored: Tensor<'a>) -> Tensor<'a> {
         stored.convert(S32) - self.zero
     }
 
     /// Steps of another scale as steps of this one: the ratio of the scales is rounded to 31 bits,
     /// and the product is rounded half up.
-    fn rescale(self, steps: Tensor<'t>, scale: Tensor<'t>) -> Tensor<'t> {
+    fn rescale(self, steps: Tensor<'a>, scale: Tensor<'a>) -> Tensor<'a> {
         let ratio = (scale.convert(F64) / self.scale.convert(F64)).bitcast(S64);
         let significand = (ratio & ((1i64 << 52) - 1)) | (1i64 << 52);
         let multiplier = (significand + (1 << 21)) >> 22;
@@ -39,7 +39,7 @@ impl<'t> Encoding<'t> {
     }
 
     /// Steps as the op's result, within the limits in the attributes that start with `prefix`.
-    fn store(self, node: &Node<'t>, prefix: &str, steps: Tensor<'t>) -> Result<Tensor<'t>> {
+    fn store(self, node: &Node<'a>, prefix: &str, steps: Tensor<'a>) -> Result<Tensor<'a>> {
         let limit = |end| node.attr::<i64>(&format!("{prefix}quantization_{end}_val"));
         let stored =
             (steps.convert(S64) + self.zero.convert(S64)).clamp(limit("min")?, limit("max")?);
@@ -47,32 +47,32 @@ impl<'t> Encoding<'t> {
     }
 }
 
-pub(super) fn quantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn quantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let x = node.input(0)?;
     let encoding = Encoding::of(node, "", 1, x)?;
     encoding.store(node, "", (x * (1.0 / encoding.scale) + 0.5).floor().convert(S32))
 }
 
-pub(super) fn dequantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn dequantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let stored = node.input(0)?;
     let encoding = Encoding::of(node, "", 1, stored)?;
     Ok(encoding.steps(stored).convert(F32) * encoding.scale)
 }
 
-pub(super) fn requantize<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn requantize<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let stored = node.input(0)?;
     let from = Encoding::of(node, "input_", 1, stored)?;
     let to = Encoding::of(node, "output_", 3, stored)?;
     to.store(node, "output_", to.rescale(from.steps(stored), from.scale))
 }
 
-pub(super) fn clip_by_value<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn clip_by_value<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (stored, axis) = (node.input(0)?, node.attr_or("quantization_axis", -1)?);
     Ok(stored.clamp(along(node.input(1)?, stored, axis)?, along(node.input(2)?, stored, axis)?))
 }
 
 /// The steps and the scale of each operand of an op that has two.
-fn operands<'t>(node: &Node<'t>) -> Result<[(Tensor<'t>, Tensor<'t>); 2]> {
+fn operands<'a>(node: &Node<'a>) -> Result<[(Tensor<'a>, Tensor<'a>); 2]> {
     let operand = |prefix, position| {
         let stored = node.input(position)?;
         let encoding = Encoding::of(node, prefix, 2 + 2 * position, stored)?;
@@ -81,18 +81,18 @@ fn operands<'t>(node: &Node<'t>) -> Result<[(Tensor<'t>, Tensor<'t>); 2]> {
     Ok([operand("lhs_", 0)?, operand("rhs_", 1)?])
 }
 
-pub(super) fn add<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn add<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let [(lhs, lhs_scale), (rhs, rhs_scale)] = operands(node)?;
     let to = Encoding::of(node, "output_", 6, lhs + rhs)?;
     to.store(node, "output_", to.rescale(lhs, lhs_scale) + to.rescale(rhs, rhs_scale))
 }
 
 /// `contract` of the operands' steps, whose results have their features in `feature_dim`.
-fn contraction<'t>(
-    node: &Node<'t>,
+fn contraction<'a>(
+    node: &Node<'a>,
     feature_dim: usize,
-    contract: impl FnOnce(Tensor<'t>, Tensor<'t>) -> Tensor<'t>,
-) -> Result<Tensor<'t>> {
+    contract: impl FnOnce(Tensor<'a>, Tensor<'a>) -> Tensor<'a>,
+) -> Result<Tensor<'a>> {
     let [(lhs, lhs_scale), (rhs, rhs_scale)] = operands(node)?;
     ensure!(lhs_scale.rank() == 0, "`lhs_quantization_axis` must be -1");
     let sums = contract(lhs, rhs).checked()?;
@@ -102,11 +102,11 @@ fn contraction<'t>(
     to.store(node, "output_", to.rescale(sums, scale))
 }
 
-pub(super) fn dot<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn dot<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     contraction(node, 1, Tensor::matmul)
 }
 
-pub(super) fn convolution<'t>(node: &Node<'t>) -> Result<Tensor<'t>> {
+pub(super) fn convolution<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let (input, kernel) = (node.input(0)?, node.input(1)?);
     let [input_order, kernel_order, output] = layouts(node, input.rank())?;
     let sizes = |array: Tensor, order: &[usize]| array.transpose(order).checked().map(Tensor::dims);

@@ -16,11 +16,11 @@ const MOST_FAILURES: usize = 1000;
 const MOST_CANDIDATES: usize = 1024;
 
 /// `[sets, count]` numbers, for `[sets]` means, deviations, and lower and upper bounds.
-pub(super) fn draw<'t>(
-    stream: Stream<'t>,
-    parameters: [Tensor<'t>; 4],
+pub(super) fn draw<'a>(
+    stream: Stream<'a>,
+    parameters: [Tensor<'a>; 4],
     count: usize,
-) -> Tensor<'t> {
+) -> Tensor<'a> {
     let (tracer, element, sets) =
         (stream.key.tracer(), parameters[0].element(), parameters[0].count());
     let unfilled = tracer.full(&Shape::new(element, [sets * count]), f64::NAN);
@@ -30,7 +30,7 @@ pub(super) fn draw<'t>(
     let candidates = (2 * count).min(MOST_CANDIDATES).next_multiple_of(16);
     let zero = tracer.scalar(S32, 0);
     let initial = [unfilled, zero, zero, zero, tracer.scalar(U64, 0)];
-    let step = |state: &[Tensor<'t>]| {
+    let step = |state: &[Tensor<'a>]| {
         let [numbers, set, filled, failures, position] = std::array::from_fn(|index| state[index]);
         let sampler = Sampler::new(parameters.map(|all| all.take(0, set)));
         let (proposed, accepted) = sampler.propose(stream.skip(position), candidates);
@@ -53,22 +53,22 @@ pub(super) fn draw<'t>(
 }
 
 /// One set of parameters, as bounds on a standard normal number.
-struct Sampler<'t> {
-    mean: Tensor<'t>,
+struct Sampler<'a> {
+    mean: Tensor<'a>,
     /// Negative if the bounds were mirrored, to make the lower one the one that matters.
-    deviation: Tensor<'t>,
-    low: Tensor<'t>,
-    high: Tensor<'t>,
+    deviation: Tensor<'a>,
+    low: Tensor<'a>,
+    high: Tensor<'a>,
     /// Of the best exponential proposal.
-    rate: Tensor<'t>,
+    rate: Tensor<'a>,
     /// The bounds are wide enough to propose normal numbers.
-    is_wide: Tensor<'t>,
+    is_wide: Tensor<'a>,
     /// They are so narrow that uniform proposals do better than exponential ones.
-    is_narrow: Tensor<'t>,
+    is_narrow: Tensor<'a>,
 }
 
-impl<'t> Sampler<'t> {
-    fn new([mean, deviation, low, high]: [Tensor<'t>; 4]) -> Self {
+impl<'a> Sampler<'a> {
+    fn new([mean, deviation, low, high]: [Tensor<'a>; 4]) -> Self {
         let deviation = (deviation.greater(0) & low.less(high)).select(deviation, f64::NAN);
         let is_mirrored = low.equal(f64::NEG_INFINITY) | high.less(mean);
         let deviation = is_mirrored.select(-deviation, deviation);
@@ -84,7 +84,7 @@ impl<'t> Sampler<'t> {
     }
 
     /// `count` candidates, and which of them are accepted.
-    fn propose(&self, stream: Stream<'t>, count: usize) -> (Tensor<'t>, Tensor<'t>) {
+    fn propose(&self, stream: Stream<'a>, count: usize) -> (Tensor<'a>, Tensor<'a>) {
         let (element, lanes) = (self.mean.element(), lane_count(self.mean.element()));
         let blocks = stream.blocks(stream.positions(2 * count / lanes));
         let normal = interleave(&normal(blocks, element)).slice_in(0, 0..count).convert(element);
@@ -110,13 +110,13 @@ impl<'t> Sampler<'t> {
     }
 
     /// How many blocks the first `candidates` use up.
-    fn blocks(&self, candidates: Tensor<'t>) -> Tensor<'t> {
+    fn blocks(&self, candidates: Tensor<'a>) -> Tensor<'a> {
         let lanes = lane_count(self.mean.element());
-        let holding = |numbers: Tensor<'t>| (numbers + (lanes - 1)) / lanes;
+        let holding = |numbers: Tensor<'a>| (numbers + (lanes - 1)) / lanes;
         self.pick(holding(candidates), holding(candidates) * 2, holding(candidates * 2))
     }
 
-    fn pick(&self, normal: Tensor<'t>, uniform: Tensor<'t>, exponential: Tensor<'t>) -> Tensor<'t> {
+    fn pick(&self, normal: Tensor<'a>, uniform: Tensor<'a>, exponential: Tensor<'a>) -> Tensor<'a> {
         self.is_wide.select(normal, self.is_narrow.select(uniform, exponential))
     }
 }

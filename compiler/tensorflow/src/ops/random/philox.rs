@@ -10,11 +10,11 @@ pub(super) fn lane_count(element: ElementType) -> usize {
     if element.bytes() == 8 { 2 } else { 4 }
 }
 
-pub(super) fn draw<'t>(
-    stream: Stream<'t>,
+pub(super) fn draw<'a>(
+    stream: Stream<'a>,
     distribution: Distribution,
     shape: &Shape,
-) -> Tensor<'t> {
+) -> Tensor<'a> {
     let element = shape.element;
     let positions = stream.positions(shape.count().div_ceil(lane_count(element)));
     let lanes = match distribution {
@@ -26,7 +26,7 @@ pub(super) fn draw<'t>(
     interleave(&lanes).slice_in(0, 0..shape.count()).reshape(&shape.dims).convert(element)
 }
 
-pub(super) fn interleave<'t>(lanes: &[Tensor<'t>]) -> Tensor<'t> {
+pub(super) fn interleave<'a>(lanes: &[Tensor<'a>]) -> Tensor<'a> {
     lanes[0].tracer().stack(lanes, 1).flatten()
 }
 
@@ -48,7 +48,7 @@ pub(super) fn fraction(word: Tensor<'_>, element: ElementType) -> Tensor<'_> {
 }
 
 /// Two normal numbers from two uniform ones.
-pub(super) fn box_muller<'t>(first: Tensor<'t>, second: Tensor<'t>) -> [Tensor<'t>; 2] {
+pub(super) fn box_muller<'a>(first: Tensor<'a>, second: Tensor<'a>) -> [Tensor<'a>; 2] {
     let radius = (-2.0 * first.max(1e-7).log()).sqrt();
     let angle = (second.convert(F64) * TAU).convert(second.element());
     [angle.sin() * radius, angle.cos() * radius]
@@ -62,11 +62,11 @@ pub(super) fn normal(block: Block<'_>, element: ElementType) -> Vec<Tensor<'_>> 
 
 /// Each group of lanes has a stretch of the stream to itself, and takes from it the first normal
 /// numbers that are within two of the mean.
-fn truncated_normal<'t>(
-    stream: Stream<'t>,
-    groups: Tensor<'t>,
+fn truncated_normal<'a>(
+    stream: Stream<'a>,
+    groups: Tensor<'a>,
     element: ElementType,
-) -> Vec<Tensor<'t>> {
+) -> Vec<Tensor<'a>> {
     let (tracer, lanes) = (groups.tracer(), lane_count(element));
     let wide = if element.is_half() { F32 } else { element };
     let starts = groups * (lanes as u64 * BLOCKS_PER_DRAW / 4);

@@ -9,11 +9,11 @@ use firnc_hlo::expand::{RngAlgorithm, rng_bit_generator};
 use std::f64::consts::SQRT_2;
 
 /// The numbers, and what is left of the stream.
-pub(super) fn draw<'t>(
-    stream: Stream<'t>,
+pub(super) fn draw<'a>(
+    stream: Stream<'a>,
     distribution: Distribution,
     shape: &Shape,
-) -> (Tensor<'t>, Stream<'t>) {
+) -> (Tensor<'a>, Stream<'a>) {
     if shape.element == BF16 {
         let (wide, rest) = draw(stream, distribution, &shape.with_element(F32));
         return ((wide.bitcast(U32) >> 16).convert(U16).bitcast(BF16), rest);
@@ -31,21 +31,21 @@ pub(super) fn draw<'t>(
     (numbers.convert(shape.element), rest)
 }
 
-fn bits<'t>(stream: Stream<'t>, shape: &Shape) -> (Tensor<'t>, Stream<'t>) {
+fn bits<'a>(stream: Stream<'a>, shape: &Shape) -> (Tensor<'a>, Stream<'a>) {
     let state = stream.key.tracer().stack(&[stream.key, stream.low], 0);
     let shape = shape.with_element(shape.element.unsigned());
     let (state, bits) = rng_bit_generator(RngAlgorithm::ThreeFry, state, &shape);
     (bits, Stream { low: state.index(0, 1), ..stream })
 }
 
-fn uniform<'t>(stream: Stream<'t>, shape: &Shape) -> (Tensor<'t>, Stream<'t>) {
+fn uniform<'a>(stream: Stream<'a>, shape: &Shape) -> (Tensor<'a>, Stream<'a>) {
     let (element, (bits, rest)) = (shape.element, bits(stream, shape));
     let unused = element.bits() - ((1.0 / element.epsilon()) as u64).ilog2();
     (fraction(if element == F16 { bits } else { bits >> unused }, element), rest)
 }
 
 /// Pairs are neighbours along the first even dimension, or else along the first longest.
-fn normal<'t>(stream: Stream<'t>, shape: &Shape) -> (Tensor<'t>, Stream<'t>) {
+fn normal<'a>(stream: Stream<'a>, shape: &Shape) -> (Tensor<'a>, Stream<'a>) {
     let mut dims = if shape.rank() == 0 { vec![1] } else { shape.dims.clone() };
     let longest = (0..dims.len()).rev().max_by_key(|&dim| dims[dim]).unwrap_or(0);
     let dim = dims.iter().position(|size| size % 2 == 0).unwrap_or(longest);

@@ -66,10 +66,10 @@ pub(super) fn digamma(x: Tensor<'_>) -> Tensor<'_> {
 
 /// `Σ (q + k)⁻ˣ`: term by term until `q + k` is large, and then by the Euler-Maclaurin formula.
 /// The operands have one shape.
-pub(super) fn zeta<'t>(x: Tensor<'t>, q: Tensor<'t>) -> Tensor<'t> {
+pub(super) fn zeta<'a>(x: Tensor<'a>, q: Tensor<'a>) -> Tensor<'a> {
     let is_pole = q.less_equal(0) & is_whole(q);
     let start = is_pole.select(1, q);
-    let is_near = |base: Tensor<'t>| base.less(start.max(0) + 2 * LARGE) & base.less(base + 1.0);
+    let is_near = |base: Tensor<'a>| base.less(start.max(0) + 2 * LARGE) & base.less(base + 1.0);
     let state = x.tracer().while_loop(
         &[start, x.zeros_like()],
         |state| is_near(state[0]).flatten().any(&[0]),
@@ -94,7 +94,7 @@ pub(super) fn zeta<'t>(x: Tensor<'t>, q: Tensor<'t>) -> Tensor<'t> {
 }
 
 /// `(-1)ⁿ⁺¹ n! ζ(n + 1, x)`. The operands have one shape.
-pub(super) fn polygamma<'t>(n: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
+pub(super) fn polygamma<'a>(n: Tensor<'a>, x: Tensor<'a>) -> Tensor<'a> {
     let size = lgamma(n + 1.0).exp() * zeta(n + 1.0, x);
     // Unlike `Digamma`, this op has no value at zero.
     let first = x.equal(0).select(f64::NAN, digamma(x));

@@ -11,12 +11,12 @@ use firnc_hlo::Tensor;
 const MOST_TERMS: u32 = 100_000;
 
 /// Runs `step(k, state)` for `k` from one. The state starts with a sum and its last term.
-fn converge<'t>(
-    initial: &[Tensor<'t>],
-    step: impl FnOnce(Tensor<'t>, &[Tensor<'t>]) -> Vec<Tensor<'t>>,
-) -> Vec<Tensor<'t>> {
+fn converge<'a>(
+    initial: &[Tensor<'a>],
+    step: impl FnOnce(Tensor<'a>, &[Tensor<'a>]) -> Vec<Tensor<'a>>,
+) -> Vec<Tensor<'a>> {
     let tracer = initial[0].tracer();
-    let matters = |sum: Tensor<'t>, term: Tensor<'t>| term.abs().greater(sum.abs() * f64::EPSILON);
+    let matters = |sum: Tensor<'a>, term: Tensor<'a>| term.abs().greater(sum.abs() * f64::EPSILON);
     let mut last = tracer.while_loop(
         &[&[tracer.scalar(F64, 1)], initial].concat(),
         |state| state[0].less(MOST_TERMS) & matters(state[1], state[2]).flatten().any(&[0]),
@@ -27,17 +27,17 @@ fn converge<'t>(
 
 /// The smaller tail of the gamma distribution, as `xᵃ e⁻ˣ / Γ(a)` times a sum: a power series for
 /// the lower (DLMF 8.7.1), or Legendre's continued fraction for the upper (DLMF 8.9.2).
-pub(super) struct GammaTail<'t> {
-    a: Tensor<'t>,
-    x: Tensor<'t>,
-    is_upper: Tensor<'t>,
-    sum: Tensor<'t>,
+pub(super) struct GammaTail<'a> {
+    a: Tensor<'a>,
+    x: Tensor<'a>,
+    is_upper: Tensor<'a>,
+    sum: Tensor<'a>,
     /// The derivative of the sum by `a`.
-    slope: Tensor<'t>,
+    slope: Tensor<'a>,
 }
 
-impl<'t> GammaTail<'t> {
-    pub(super) fn new(a: Tensor<'t>, x: Tensor<'t>) -> Self {
+impl<'a> GammaTail<'a> {
+    pub(super) fn new(a: Tensor<'a>, x: Tensor<'a>) -> Self {
         let a = (a.greater(0) & x.greater_equal(0)).select(a, f64::NAN);
         let is_upper = x.greater(1) & x.greater(a);
         let first = 1.0 / is_upper.select(x + 1.0 - a, a);
@@ -62,42 +62,42 @@ impl<'t> GammaTail<'t> {
     }
 
     /// The density times `x`.
-    fn weight(&self) -> Tensor<'t> {
+    fn weight(&self) -> Tensor<'a> {
         (self.a * self.x.log() - self.x - lgamma(self.a)).exp()
     }
 
-    fn tail(&self) -> Tensor<'t> {
+    fn tail(&self) -> Tensor<'a> {
         (self.x.is_inf() & self.a.is_finite()).select(0, (self.weight() * self.sum).min(1))
     }
 
-    pub(super) fn lower(&self) -> Tensor<'t> {
+    pub(super) fn lower(&self) -> Tensor<'a> {
         let tail = self.tail();
         self.x.equal(0).select(0, self.is_upper.select(1.0 - tail, tail))
     }
 
-    pub(super) fn upper(&self) -> Tensor<'t> {
+    pub(super) fn upper(&self) -> Tensor<'a> {
         let tail = self.tail();
         self.is_upper.select(tail, 1.0 - tail)
     }
 
     /// `scale` times the derivative of the lower tail by `a`, over the weight.
-    fn scaled_slope(&self, scale: Tensor<'t>) -> Tensor<'t> {
+    fn scaled_slope(&self, scale: Tensor<'a>) -> Tensor<'a> {
         let slope = scale * (self.slope + self.sum * (self.x.log() - digamma(self.a)));
         self.x.equal(0).select(0, self.is_upper.select(-slope, slope))
     }
 
     /// The derivative of the lower tail by `a`.
-    pub(super) fn lower_slope(&self) -> Tensor<'t> {
+    pub(super) fn lower_slope(&self) -> Tensor<'a> {
         self.scaled_slope(self.weight())
     }
 
     /// How `x` moves with `a` if the tails stay the same.
-    pub(super) fn sample_slope(&self) -> Tensor<'t> {
+    pub(super) fn sample_slope(&self) -> Tensor<'a> {
         self.scaled_slope(-self.x)
     }
 }
 
-pub(super) fn betainc<'t>(a: Tensor<'t>, b: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
+pub(super) fn betainc<'a>(a: Tensor<'a>, b: Tensor<'a>, x: Tensor<'a>) -> Tensor<'a> {
     let is_undefined = a.less(0) | b.less(0) | (a.equal(0) & b.equal(0)) | x.less(0) | x.greater(1);
     let inside = beta_fraction(a, b, is_undefined.select(f64::NAN, x));
     let inside = (x.equal(0) | x.equal(1)).select(x, inside);
@@ -105,7 +105,7 @@ pub(super) fn betainc<'t>(a: Tensor<'t>, b: Tensor<'t>, x: Tensor<'t>) -> Tensor
 }
 
 /// The continued fraction of DLMF 8.17.22, on the side of the mean where it converges fast.
-fn beta_fraction<'t>(a: Tensor<'t>, b: Tensor<'t>, x: Tensor<'t>) -> Tensor<'t> {
+fn beta_fraction<'a>(a: Tensor<'a>, b: Tensor<'a>, x: Tensor<'a>) -> Tensor<'a> {
     let log_beta = lgamma(a) + lgamma(b) - lgamma(a + b);
     let weight = (a * x.log() + b * (-x).log1p() - log_beta).exp();
 

@@ -17,7 +17,7 @@ pub(super) fn ndtri(p: Tensor<'_>) -> Tensor<'_> {
 
 /// `erfinv(x)`, given `1 - x²` to full precision. With `w = -log(1 - x²)`, it is close to
 /// `x sqrt(w + SHIFT)` throughout, and the ratio between them is smooth in `log(w + SHIFT)`.
-fn inverse<'t>(x: Tensor<'t>, complement: Tensor<'t>) -> Tensor<'t> {
+fn inverse<'a>(x: Tensor<'a>, complement: Tensor<'a>) -> Tensor<'a> {
     let shifted = SHIFT - complement.log();
     let most = -libm::log(x.element().smallest_normal());
     let domain = libm::log(SHIFT)..libm::log(SHIFT + most);

@@ -3,7 +3,7 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `band` makes neighbouring nests run in step where that keeps data in the cache.
+//! 2. `merge` joins elementwise nests, and `band` makes neighbouring nests run in step where that keeps data in the cache.
 //! 3. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
 //! 4. `arena` places the temporary buffers.
 //! 5. `emit` writes the loop IR.
@@ -14,6 +14,7 @@ mod classes;
 mod emit;
 mod index;
 mod memory;
+mod merge;
 mod naming;
 mod nest;
 mod pack;
@@ -82,6 +83,7 @@ pub fn lower(module: &hlo::Module, target: &Target, options: &Options) -> Result
 fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
     let form = |direct: &[plan::Place]| -> Result<Program> {
         let mut program = plan::plan(entry, options.winograd, direct)?;
+        merge::elementwise_nests(&mut program);
         pack::pack_computed_operands(&mut program, target);
         band::form(&mut program, target);
         naming::name_kernels(&mut program, entry);

@@ -48,6 +48,12 @@ pub(crate) fn is_packable(access: &Access, buffers: &Buffers) -> bool {
         && volume(&access.offset.vars()) <= buffers[access.buffer].shape.count() as i64
 }
 
+/// Whether a load walks through panels along `vector`.
+pub(crate) fn is_packed(access: &Access, vector: Var) -> bool {
+    let is_panel = |atom: &Atom| matches!(atom, Atom::Quotient(of, _) if **of == vector.into());
+    access.offset.terms().iter().any(|term| is_panel(&term.0))
+}
+
 /// The panel for weights that are each used once.
 pub(crate) fn stream_panel(vector: Var, element_bytes: i64) -> i64 {
     let line = CACHE_LINE / element_bytes;

@@ -239,6 +239,15 @@ pub(crate) fn all_steps(steps: &[Step]) -> Vec<&Step> {
     steps.iter().flat_map(with_inner).collect()
 }
 
+/// How many phases and other steps use each buffer.
+pub(crate) fn count_users(steps: &[Step]) -> FxHashMap<BufferId, usize> {
+    let mut users = FxHashMap::default();
+    for buffer in all_steps(steps).into_iter().flat_map(Step::buffers) {
+        *users.entry(buffer).or_default() += 1;
+    }
+    users
+}
+
 /// Visits every step at any depth, in the order of the text.
 pub(crate) fn for_each_step(steps: &mut [Step], visit: &mut impl FnMut(&mut Step)) {
     for step in steps {

@@ -19,6 +19,8 @@ const BARRIER_CYCLES: f64 = 1500.0;
 /// For a byte that one thread writes and another reads. It is far less than that really costs, since
 /// the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
+/// What a byte less of scratch memory is worth.
+const SCRATCH_CYCLES: f64 = 1.0 / 64.0;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
 const WHOLE_VECTORS: i64 = 16;
 /// With fewer uses than this for each element that it loads, a product waits for its loads.
@@ -47,7 +49,7 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
     let windows = cut.links.iter().map(|(link, span)| cut.window(link, *span).bytes() as f64);
     let mut toll = Toll { working_set: windows.sum(), ..Toll::default() };
     for (position, nest) in nests.iter().enumerate() {
-        toll.add(cut, position, nest)?;
+        toll.add(cut, position, nest, target)?;
     }
     let near = cycles_per_byte(toll.working_set, target);
     let saved = |(nest, outermost): (&&Summary, &Option<Var>)| {
@@ -61,15 +63,19 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
         bytes as f64 * (cycles_per_byte(nest.bytes as f64, target) - near + traded)
     };
     let barriers = BARRIER_CYCLES * (nests.len() - 1) as f64;
+    let locals = cut.links.iter().filter(|(link, _)| link.is_local);
+    let scratch = SCRATCH_CYCLES * locals.map(|(link, _)| link.shape.bytes() as f64).sum::<f64>();
     // Weights are prefetched, which hides about half of their journey.
     let reloading = 0.5 * toll.reloaded * (near - L2_CYCLES).max(0.0);
     Some(
-        nests.iter().zip(&cut.axes[0]).map(saved).sum::<f64>() + barriers - reloading - toll.cycles,
+        nests.iter().zip(&cut.axes[0]).map(saved).sum::<f64>() + barriers + scratch
+            - reloading
+            - toll.cycles,
     )
 }
 
 impl Toll {
-    fn add(&mut self, cut: &Cut, position: usize, nest: &Summary) -> Option<()> {
+    fn add(&mut self, cut: &Cut, position: usize, nest: &Summary, target: &Target) -> Option<()> {
         let (row, span) = (cut.row_axes()[position], cut.spans[position]);
         let outer: Vec<_> = cut.outer_axes(position).collect();
         let (rows, images) = (row.map_or(1, |axis| axis.extent), volume(&outer));
@@ -84,11 +90,11 @@ impl Toll {
         self.cycles += nest.cycles * (1.5 * repeated + 0.15 / steps);
 
         if is_innermost {
-            // The kernels before and after share their work by rows.
+            // The kernels before and after share their work by rows, and caches fetch whole rows best.
             let is_traded = |it: &&Touch| {
                 !it.is_constant && cut.link(it.buffer).is_none_or(|link| !link.is_local)
             };
-            self.cycles += TRADED_CYCLES
+            self.cycles += (TRADED_CYCLES + 2.0 * cycles_per_byte(nest.bytes as f64, target))
                 * nest.touches.iter().filter(is_traded).map(|it| it.bytes).sum::<i64>() as f64;
         }
 

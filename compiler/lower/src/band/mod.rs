@@ -12,7 +12,7 @@ mod rows;
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers};
 use crate::nest::Nest;
-use crate::program::{Kernel, Phase, Program, Step, all_steps};
+use crate::program::{Kernel, Phase, Program, Step, count_users};
 use cut::{Chain, Cut};
 use firnc_base::Target;
 use rows::Summary;
@@ -88,10 +88,7 @@ struct Bander<'a> {
 
 /// Joins phases into bands wherever that gains, and kernels that then share one.
 pub(crate) fn form(program: &mut Program, target: &Target) {
-    let mut users = FxHashMap::default();
-    for buffer in all_steps(&program.steps).into_iter().flat_map(Step::buffers) {
-        *users.entry(buffer).or_default() += 1;
-    }
+    let users = count_users(&program.steps);
     Bander { buffers: &mut program.buffers, target, users }.block(&mut program.steps);
 }
 

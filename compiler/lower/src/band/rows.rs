@@ -62,7 +62,9 @@ impl Summary {
             let passed_on = nest.accesses().filter(|access| buffers.is_temporary(access.buffer));
             let mut rows =
                 passed_on.flat_map(|access| coordinates(access, buffers).into_iter().take(1));
-            rows.find_map(|row| row.helpful_split())
+            // A contraction's tiles need its innermost axis whole, whatever panels it reads.
+            let is_kept = |axis: &Var| nest.reduction.is_some() && Some(axis) == nest.axes.last();
+            rows.find_map(|row| row.helpful_split().filter(|split| !is_kept(&split.0)))
         });
         let (body, mut touches) = (nest.body(), Vec::<Touch>::new());
         let loads = nest.loads().map(|(id, access)| (access, false, body.contains(&id)));

@@ -171,11 +171,11 @@ impl Emitter<'_> {
     fn epilogue(&mut self, site: &Site, points: Vec<Point>) {
         self.loaded.clear();
         for mut point in points {
-            // Storing each value as soon as it is known frees its register.
-            let mut waiting: Vec<_> = site.nest.stores.iter().collect();
             for &id in &site.formulas.epilogue {
                 self.evaluate(site.nest, &[id], &mut point);
-                for store in waiting.extract_if(.., |it| it.operands().iter().max() == Some(&id)) {
+                for (store, _) in
+                    site.nest.stores.iter().zip(&site.formulas.ready).filter(|it| *it.1 == id)
+                {
                     self.store(&store.to, point.value(store.value), &point);
                 }
             }

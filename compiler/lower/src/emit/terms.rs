@@ -2,7 +2,7 @@
 
 use super::function::Emitter;
 use crate::index::{Index, Var};
-use crate::nest::{Nest, Term, TermId};
+use crate::nest::{Nest, Store, Term, TermId};
 use crate::program::ScalarFunction;
 use firnc_base::Comparison;
 use firnc_hlo::Op;
@@ -14,13 +14,24 @@ pub(super) struct Formulas {
     pub body: Vec<TermId>,
     pub combiner: Vec<TermId>,
     pub epilogue: Vec<TermId>,
+    /// For each store, the term after which it is made: as early as can be, to free its register, but
+    /// after all loads of what it overwrites.
+    pub ready: Vec<TermId>,
 }
 
 impl Formulas {
     pub(super) fn of(nest: &Nest) -> Self {
         let initial =
             nest.closure(nest.reduction.iter().flat_map(|reduction| reduction.initial.clone()));
-        Self { initial, body: nest.body(), combiner: nest.combiner(), epilogue: nest.epilogue() }
+        let epilogue = nest.epilogue();
+        let ready = |store: &Store| {
+            let overwritten = nest
+                .loads()
+                .filter(|(id, it)| it.buffer == store.to.buffer && epilogue.contains(id));
+            overwritten.map(|load| load.0).chain(store.operands()).fold(store.value, TermId::max)
+        };
+        let ready = nest.stores.iter().map(ready).collect();
+        Self { initial, body: nest.body(), combiner: nest.combiner(), epilogue, ready }
     }
 }
 

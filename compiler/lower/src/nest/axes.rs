@@ -31,11 +31,16 @@ impl Nest {
         }
     }
 
-    /// Splits axes until `index_of(self)` has no quotient that a split could remove.
+    /// Replaces an axis by two, of which the inner has `extent`. That must divide the axis.
+    pub(crate) fn split(&mut self, axis: Var, extent: i64) {
+        let (outer, inner) = (self.new_axis(axis.extent / extent), self.new_axis(extent));
+        self.replace_axis(axis, &(outer * extent + inner), &[outer, inner]);
+    }
+
+    /// Splits for as long as `split_of` asks for it.
     pub(crate) fn split_for(&mut self, split_of: impl Fn(&Self) -> Option<(Var, i64)>) {
         while let Some((axis, extent)) = split_of(self) {
-            let (outer, inner) = (self.new_axis(axis.extent / extent), self.new_axis(extent));
-            self.replace_axis(axis, &(outer * extent + inner), &[outer, inner]);
+            self.split(axis, extent);
         }
     }
 

@@ -108,6 +108,10 @@ impl NestBuilder {
         self.constant(&crate::classes::identity(op, element))
     }
 
+    pub(crate) fn stores(&self) -> &[Store] {
+        &self.nest.stores
+    }
+
     pub(crate) fn store(&mut self, to: Access, value: TermId) {
         self.nest.stores.push(Store { to, value });
     }

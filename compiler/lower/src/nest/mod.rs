@@ -92,6 +92,23 @@ impl Term {
         }
     }
 
+    /// The same operation on other terms, at another index.
+    pub(crate) fn map(
+        &self,
+        term: impl Fn(TermId) -> TermId,
+        index: impl Fn(&Index) -> Index,
+    ) -> Self {
+        match self {
+            Self::Position(at) => Self::Position(index(at)),
+            Self::Load(from) => Self::Load(Access { offset: index(&from.offset), ..*from }),
+            Self::Apply(op, operands) => {
+                Self::Apply(op.clone(), operands.iter().copied().map(term).collect())
+            }
+            Self::MultiplyAdd(operands) => Self::MultiplyAdd(operands.map(term)),
+            Self::Constant(_) | Self::Reduced(_) | Self::Operand(_) => self.clone(),
+        }
+    }
+
     /// The terms that this one is computed from, short of the reduction.
     fn operands(&self) -> Vec<TermId> {
         match self {

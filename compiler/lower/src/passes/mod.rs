@@ -3,6 +3,7 @@
 mod fuse;
 mod padding;
 mod partial;
+mod scans;
 
 use firnc_base::{Pass, Pipeline, Result};
 use firnc_hlo::{Builder, Computation, Inst, Module, Op, Value};
@@ -19,6 +20,7 @@ pub fn pipeline() -> Pipeline<Module> {
     };
     let passes = vec![
         pass("explicit-padding", "Moves padding out of windows into pads", padding::run).required(),
+        pass("block-scans", "Splits long scans into blocks that run side by side", scans::run),
         pass("partial-reductions", "Reduces large arrays row by row first", partial::run),
         pass("fusion", "Groups operations that become one loop nest", fuse::run),
     ];

@@ -4,9 +4,9 @@ use super::cost::Model;
 use super::request::KernelRequest;
 use super::{Schedule, search};
 use crate::Options;
-use crate::memory::{Buffers, Storage};
-use crate::nest::Nest;
-use crate::pack::{ConstantPacker, Panels, is_packable};
+use crate::memory::{Access, Buffers, Storage};
+use crate::nest::{Nest, TermId};
+use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
 use crate::program::{Kernel, Phase, Program, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use firnc_hlo::Inst;
@@ -68,7 +68,10 @@ pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) 
 impl Scheduler<'_> {
     /// Returns the estimated cycles of each phase.
     fn kernel(&mut self, kernel: &mut Kernel, request: Option<&KernelRequest>) -> Result<Vec<f64>> {
-        kernel.phases.iter_mut().flat_map(Phase::nests_mut).for_each(Nest::coalesce);
+        for nest in kernel.phases.iter_mut().flat_map(Phase::nests_mut) {
+            nest.coalesce();
+            search::block_rows(nest, self.buffers, self.target);
+        }
         if let Some(request) = request {
             ensure!(
                 self.target.threads || request.threads != Some(true),
@@ -112,6 +115,11 @@ impl Scheduler<'_> {
             (turns, _) => (schedule.vector, turns),
         };
         let Some(vector) = vector else { return };
+        let is_far_panel = |(id, access): &(TermId, &Access)| {
+            let is_far = self.buffers[access.buffer].shape.bytes() > self.target.l2_bytes / 2;
+            body.contains(id) && is_far && is_packed(access, vector)
+        };
+        schedule.prefetch = nest.loads().find(is_far_panel).map(|load| load.0);
         let weights = nest.loads().filter(|(id, access)| {
             body.contains(id)
                 && self.buffers.constant(access.buffer).is_some()

@@ -3,8 +3,10 @@
 use super::Schedule;
 use super::cost::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
+use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, volume};
 use crate::pack::CACHE_LINE;
+use firnc_base::Target;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
 const BUSY_ACCUMULATORS: i64 = 8;
@@ -14,6 +16,8 @@ const MAX_UNROLLED_STEPS: i64 = 144;
 const MAX_UNROLLED_EXTENT: i64 = 7;
 /// A trip of this many steps, over all accumulators, hides the cost of its loop.
 const TRIP_STEPS: i64 = 16;
+/// A nest with more stores than this is a transform, whose one point fills the registers.
+const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 
@@ -37,15 +41,39 @@ pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
     best.pop().expect("the smallest tile is always allowed")
 }
 
-/// The nest's own order, and for each operand that is reused, the one that keeps it in place.
+/// The nest's own order, and for each operand, those that keep it in place: throughout, or for each
+/// step of the first axis.
 fn orders(model: &Model) -> Vec<Vec<Var>> {
     let mut orders = vec![model.nest.axes.clone()];
     for operand in model.operands.iter().filter(|_| model.nest.serial.is_empty()) {
-        let mut order = model.nest.axes.clone();
-        order.sort_by_key(|&axis| operand.along(axis) == Lanes::Same);
-        orders.extend((!orders.contains(&order)).then_some(order));
+        for kept in 0..model.nest.axes.len().min(2) {
+            let mut order = model.nest.axes.clone();
+            order[kept..].sort_by_key(|&axis| operand.along(axis) == Lanes::Same);
+            orders.extend((!orders.contains(&order)).then_some(order));
+        }
     }
     orders
+}
+
+/// If neither operand of a product fits in the cache, splits its rows into blocks that do.
+pub(super) fn block_rows(nest: &mut Nest, buffers: &Buffers, target: &Target) {
+    const LEAST_ROWS: i64 = 32;
+    let (Some(&rows), body) = (nest.axes.first(), nest.body()) else { return };
+    let room = target.l2_bytes as i64 / 2;
+    let bytes = |follows_rows: bool| -> i64 {
+        let loads = nest
+            .loads()
+            .filter(|(id, it)| body.contains(id) && it.offset.mentions(rows) == follows_rows);
+        let size = |access: &Access| {
+            let shape = &buffers[access.buffer].shape;
+            volume(&access.offset.vars()).min(shape.count() as i64) * shape.element.bytes() as i64
+        };
+        loads.map(|load| size(load.1)).sum()
+    };
+    if bytes(true) > 2 * room && bytes(false) > room {
+        let mut sizes = (LEAST_ROWS..=rows.extent * room / bytes(true)).rev();
+        sizes.find(|size| rows.extent % size == 0).inspect(|&size| nest.split(rows, size));
+    }
 }
 
 fn whole_vector(extent: i64, most: i64) -> i64 {
@@ -115,7 +143,8 @@ fn free_axes(nest: &Nest) -> impl Iterator<Item = Var> {
 
 fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     let (nest, registers) = (model.nest, model.target.registers as i64);
-    let (is_elementwise, is_transform) = (nest.reduction.is_none(), nest.stores.len() > 2);
+    let (is_elementwise, is_transform) =
+        (nest.reduction.is_none(), nest.stores.len() > MANY_STORES);
     let most_vectors = base.vector.map_or(1, |axis| div_ceil(axis.extent, base.lanes));
     if is_elementwise && is_transform {
         return vec![base.clone()];
@@ -133,9 +162,12 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     {
         let sizes: Vec<_> = match row {
             None => vec![1],
-            // A square of the second size can be transposed in registers.
             Some(axis) if is_elementwise => {
-                [4, base.lanes.min(model.lanes)].map(|n| n.min(axis.extent)).into()
+                // A square is transposed in registers, and short rows share the cost of their loop.
+                let is_turned = |it: &Operand| it.along(axis) == Lanes::Apart(1) && !is_plain(it);
+                let square = model.operands.iter().any(is_turned).then_some(base.lanes);
+                let sizes = square.into_iter().chain((most_vectors <= 4).then_some(4));
+                sizes.map(|rows| rows.min(axis.extent)).collect()
             }
             Some(axis) => (2..=axis.extent.min(registers)).collect(),
         };

@@ -177,6 +177,18 @@ fn pooling_and_scans() {
 }
 
 #[test]
+fn long_scans_go_by_blocks() {
+    for padding in ["499_0", "0_499"] {
+        let program = case(format!(
+            "x = f32[500,2] parameter(0)
+             zero = f32[] constant(0)
+             ROOT s = f32[500,2] reduce-window(x, zero), window={{size=500x1 pad={padding}x0_0}}, to_apply=add"
+        ));
+        assert_eq!(program.check().fused().0.to_string().matches("reduce-window(").count(), 2);
+    }
+}
+
+#[test]
 fn softmax_runs_by_blocks_of_rows() {
     let program = case(
         "x = f32[301,500] parameter(0)

@@ -44,6 +44,8 @@ fn state_can_be_permuted() {
 fn state_is_not_overwritten_while_it_is_still_read() {
     in_a_loop("d = f32[4,20] reverse(a), dimensions={1}  e = f32[4,20] add(d, a)", "e, b, c")
         .check();
+    in_a_loop("d = f32[4,20] add(b, a)  e = f32[4,20] slice(b), slice={[0:4], [0:20]}", "e, b, d")
+        .check();
     in_a_loop("d = f32[4,20] negate(a)  e = f32[4,20] multiply(a, b)", "d, e, c").check();
     in_a_loop("d = f32[4,20] add(a, c)  e = f32[4,20] reverse(d), dimensions={0}", "e, d, c")
         .check();

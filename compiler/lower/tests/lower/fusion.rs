@@ -28,6 +28,19 @@ fn a_value_that_is_read_in_two_ways_is_stored() {
 }
 
 #[test]
+fn a_value_with_two_elementwise_users_stays_in_a_register() {
+    let program = case(
+        "x = f32[50] parameter(0)
+         e = f32[50] exponential(x)
+         a = f32[50] add(e, x)
+         b = f32[50] multiply(e, a)
+         ROOT r = (f32[50], f32[50]) tuple(a, b)",
+    );
+    let lowered = program.check().lower().unwrap();
+    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (1, 0));
+}
+
+#[test]
 fn padding_becomes_a_pad_and_cropping_stays() {
     insta::assert_snapshot!(fused(case(
         "x = f32[1,6,2] parameter(0)

@@ -58,7 +58,7 @@ fn the_parts_of_a_concatenation_are_computed_in_place() {
          ROOT c = f32[4,32] concatenate(a, b), dimensions={1}",
     );
     let lowered = program.check().lower().unwrap();
-    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (2, 0));
+    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (1, 0));
 }
 
 #[test]

@@ -90,7 +90,11 @@ impl Model<'_> {
         let arithmetic = accumulators * self.step_cost;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
         let latency = LATENCY_SLOTS * self.combine_cost.min(3.0) / schedule.partials as f64;
-        let step = arithmetic.max(loads).max(latency) + 0.12 * loads;
+        // Rows that share no loads are only more streams for the prefetcher to follow.
+        let shares = tile.sliding.is_some()
+            || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);
+        let streams = if shares { 0.0 } else { 0.2 * (tile.rows - 1) as f64 };
+        let step = arithmetic.max(loads).max(latency) + 0.12 * loads + streams;
 
         let axes = self.nest.reduced_axes();
         let steps = |axes: &[Var]| {

@@ -1,0 +1,117 @@
+//! Merges neighbouring elementwise nests over the same box into one that stores several values.
+//!
+//! Fusion stores a value that has several users. Where they all want just its own element, as the
+//! rounds of a random number generator or the gates of a recurrent cell do, it stays in a register.
+
+use crate::index::{Index, Name, Var};
+use crate::memory::{Access, BufferId, Buffers};
+use crate::nest::{Nest, NestBuilder, Store, Term, TermId};
+use crate::program::{Kernel, Phase, Program, Step, count_users};
+use rustc_hash::FxHashMap;
+
+/// Bounds the size of a kernel's code, and how many streams of memory it has going.
+const MAX_TERMS: usize = 400;
+const MAX_STORES: usize = 8;
+
+struct Merger<'a> {
+    buffers: &'a Buffers,
+    users: FxHashMap<BufferId, usize>,
+}
+
+pub(crate) fn elementwise_nests(program: &mut Program) {
+    let users = count_users(&program.steps);
+    Merger { buffers: &program.buffers, users }.block(&mut program.steps);
+}
+
+fn elementwise(kernel: &Kernel) -> Option<&Nest> {
+    match &kernel.phases[..] {
+        [Phase::Nest(nest)] if nest.reduction.is_none() && nest.serial.is_empty() => Some(nest),
+        _ => None,
+    }
+}
+
+impl Merger<'_> {
+    fn block(&mut self, steps: &mut Vec<Step>) {
+        for mut step in std::mem::take(steps) {
+            step.blocks_mut().into_iter().for_each(|block| self.block(block));
+            if let (Some(Step::Run(first)), Step::Run(second)) = (steps.last_mut(), &mut step)
+                && let Some(merged) = self.merge(first, second)
+            {
+                first.phases = vec![Phase::Nest(merged)];
+                first.insts.append(&mut second.insts);
+            } else {
+                steps.push(step);
+            }
+        }
+    }
+
+    fn merge(&mut self, first: &Kernel, second: &Kernel) -> Option<Nest> {
+        let (a, b) = (elementwise(first)?, elementwise(second)?);
+        let extents = |nest: &Nest| Vec::from_iter(nest.axes.iter().map(|axis| axis.extent));
+        (extents(a) == extents(b) && a.terms.len() + b.terms.len() <= MAX_TERMS).then_some(())?;
+        let [earlier, later] = [first, second].map(|kernel| kernel.phases[0].buffers());
+        let shared: Vec<_> = earlier.into_iter().filter(|buffer| later.contains(buffer)).collect();
+        shared
+            .iter()
+            .any(|&it| {
+                self.buffers.constant(it).is_none()
+                    && self.buffers[it].shape.count() as i64 >= a.points()
+            })
+            .then_some(())?;
+
+        let mut builder = NestBuilder::default();
+        let axes: Vec<_> = extents(a).into_iter().map(|it| builder.axis(it as usize)).collect();
+        append(&mut builder, a, &axes)?;
+        append(&mut builder, b, &axes)?;
+        let mut merged = builder.finish();
+        let is_dead = |buffer| {
+            shared.contains(&buffer)
+                && self.users[&buffer] == 2
+                && self.buffers.is_temporary(buffer)
+                && b.loads().any(|load| load.1.buffer == buffer)
+        };
+        merged.stores.retain(|store| !is_dead(store.to.buffer));
+        let overwrites_a_load = |store: &Store| {
+            merged.loads().any(|(_, load)| load.buffer == store.to.buffer && *load != store.to)
+        };
+        (!merged.stores.is_empty()
+            && merged.stores.len() <= MAX_STORES
+            && !merged.stores.iter().any(overwrites_a_load))
+        .then_some(())?;
+        shared.iter().for_each(|buffer| *self.users.entry(*buffer).or_default() -= 1);
+        Some(merged)
+    }
+}
+
+/// Copies a nest in. What it loads from an earlier store's buffer must be just what was stored.
+fn append(builder: &mut NestBuilder, nest: &Nest, axes: &[Index]) -> Option<()> {
+    let mut copies: Vec<TermId> = Vec::new();
+    let moved = |index: &Index, copies: &[TermId]| {
+        index.substitute(&mut |var| match var.name {
+            Name::Data(term) => Some(Var { name: Name::Data(copies[term.index()]), ..var }.into()),
+            _ => Some(axes[nest.axes.iter().position(|&axis| axis == var)?].clone()),
+        })
+    };
+    for (term, element) in &nest.terms {
+        let term = term.map(|id| copies[id.index()], |index| moved(index, &copies));
+        let earlier = |from: &Access| {
+            builder
+                .stores()
+                .iter()
+                .filter(|it| it.to.buffer == from.buffer)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        copies.push(match &term {
+            Term::Load(from) if !earlier(from).is_empty() => {
+                earlier(from).iter().find(|store| store.to == *from)?.value
+            }
+            _ => builder.term(term, *element),
+        });
+    }
+    for store in &nest.stores {
+        let to = Access { offset: moved(&store.to.offset, &copies), ..store.to };
+        builder.store(to, copies[store.value.index()]);
+    }
+    Some(())
+}

@@ -181,3 +181,23 @@ def test_the_page_shows_a_kernel_at_every_stage():
     assert "of its roofline" in page and "Fusion stops" in page and "<rect" in page
     hlo_text, loops, llvm, assembly = re.findall(r"<pre.*?</pre>", page, re.S)
     assert "convolution(" in hlo_text and "load" in loops and "define" in llvm and "ret" in assembly
+
+
+def test_the_page_follows_clicks_keys_and_searches():
+    compile_model(NETWORK, NATIVE, "--xla_dump_to=dump", "--xla_dump_hlo_as_html")
+    assert dumped() == {"cpu_after_optimizations.html"}
+    kernels = json.loads(firnc("kernels", *NETWORK, "--json"))
+    user = """<script>
+        const visited = [];
+        const note = () => visited.push(byId("kernel").textContent);
+        byId("kernels").children[1].click(), note();
+        document.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowDown" })), note();
+        byId("search").value = "SOFTMAX";
+        byId("search").dispatchEvent(new Event("input")), note();
+        byId("model").textContent = visited.join(" ");
+    </script>"""
+    page = Path("page.html").resolve()
+    page.write_text(only("dump/*.html").read_text().replace("</body>", user))
+    found = next(kernel for kernel in kernels if "softmax" in kernel["nodes"])
+    visited = " ".join(kernel["name"] for kernel in [kernels[1], kernels[2], found])
+    assert f'<h1 id="model">{visited}</h1>' in shown(page.as_uri())

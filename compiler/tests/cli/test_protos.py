@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
-from driving import DIGITS, MODELS, NETWORK, compile_model, firnc, only
 from jaxlib import _hlo
+
+from driving import DIGITS, MODELS, NETWORK, compile_model, firnc, only
 
 
 def contents(envelope):

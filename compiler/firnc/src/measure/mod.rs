@@ -86,12 +86,13 @@ impl Profile {
         threads: usize,
     ) -> Result<Self> {
         let latencies = Latencies::measure(instance, time)?;
-        let seconds = latencies.percentile(50);
-        // Medians leave out the moments when the system took the core away. The clock's rate is
-        // not known, so the kernels share out the time of the median run.
+        // The clock's rate is not known, so all the ticks stand for all the time. Then medians
+        // leave out the moments when the system took the core away.
+        let all_ticks = latencies.ticks.iter().flatten().sum::<i64>().max(1);
+        let tick = latencies.samples.iter().sum::<f64>() / all_ticks as f64;
         let Latencies { ticks, calls, .. } = latencies;
         let ticks = Vec::from_iter(ticks.into_iter().map(median));
-        let tick = seconds / ticks.iter().sum::<i64>().max(1) as f64;
+        let seconds = tick * ticks.iter().sum::<i64>() as f64;
         let mut roofline = Roofline::measure(machine, threads)?;
 
         let mut timings = Vec::new();

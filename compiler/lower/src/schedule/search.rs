@@ -59,7 +59,7 @@ fn orders(model: &Model) -> Vec<Vec<Var>> {
 pub(super) fn block_rows(nest: &mut Nest, buffers: &Buffers, target: &Target) {
     const LEAST_ROWS: i64 = 32;
     let (Some(&rows), body) = (nest.axes.first(), nest.body()) else { return };
-    let room = target.l2_bytes as i64 / 2;
+    let (cache, room) = (target.l2_bytes as i64, target.l2_bytes as i64 / 3);
     let bytes = |follows_rows: bool| -> i64 {
         let loads = nest
             .loads()
@@ -70,7 +70,7 @@ pub(super) fn block_rows(nest: &mut Nest, buffers: &Buffers, target: &Target) {
         };
         loads.map(|load| size(load.1)).sum()
     };
-    if bytes(true) > 2 * room && bytes(false) > room {
+    if bytes(true) > cache && bytes(false) > cache / 2 {
         let mut sizes = (LEAST_ROWS..=rows.extent * room / bytes(true)).rev();
         sizes.find(|size| rows.extent % size == 0).inspect(|&size| nest.split(rows, size));
     }

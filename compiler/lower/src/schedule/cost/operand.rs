@@ -35,6 +35,8 @@ pub(in crate::schedule) struct Operand {
     axes: Vec<(Var, Lanes)>,
     /// The elements from its first to its last.
     span: i64,
+    /// Whether it is as far from tile to tile as the lanes make it seem.
+    is_affine: bool,
 }
 
 impl Operand {
@@ -63,6 +65,7 @@ impl Operand {
             element_bytes: buffers[access.buffer].shape.element.bytes() as i64,
             axes: axes.filter(|axis| dependencies.contains(axis)).map(along).collect(),
             span: greatest - least + 1,
+            is_affine: nest.axes.iter().all(|&axis| access.offset.stride(axis).is_some()),
         }
     }
 
@@ -122,7 +125,8 @@ impl Operand {
         let waste = nearest.map_or(1.0, |axis| line.min(axis.extent) as f64 / steps(axis) as f64);
         let reach: f64 =
             self.axes.iter().map(|it| distance(it) as f64 * (steps(it.0) - 1) as f64).sum();
-        let elements = (count * waste.max(1.0)).min(reach + line as f64).min(self.span as f64);
+        let reach = if self.is_affine { reach + line as f64 } else { f64::INFINITY };
+        let elements = (count * waste.max(1.0)).min(reach).min(self.span as f64);
         elements * self.element_bytes as f64
     }
 }

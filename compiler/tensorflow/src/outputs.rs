@@ -16,7 +16,7 @@ pub(crate) fn output_position(op: &str, output: &str) -> Result<usize> {
 
 fn output_names(op: &str) -> Option<&'static str> {
     Some(match op {
-        "ApproxTopK" | "TopK" | "TopKV2" => "values indices",
+        "ApproxTopK" | "TopKV2" => "values indices",
         "BlockLSTM" | "BlockLSTMV2" | "LSTMBlockCell" => "i cs f o ci co h",
         "BroadcastGradientArgs" => "r0 r1",
         "FakeQuantWithMinMaxVarsGradient" | "FakeQuantWithMinMaxVarsPerChannelGradient" => {

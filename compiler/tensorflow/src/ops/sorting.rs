@@ -11,8 +11,7 @@ pub(super) const OPS: Table = ops! {
     "InvertPermutation" => invert_permutation,
     "LowerBound" => |node| bound(node, |entry, value| entry.less(value)),
     "NthElement" => nth_element,
-    "TopK" => |node| top_k(node, node.attr("k")?),
-    "TopKV2" => |node| top_k(node, node.size(1)?),
+    "TopKV2" => top_k,
     "UpperBound" => |node| bound(node, is_not_above),
 };
 
@@ -24,8 +23,8 @@ pub(super) fn without_negative_zero(x: Tensor) -> Tensor {
     if x.element().is_float() { x.equal(0).select(0, x) } else { x }
 }
 
-fn top_k<'a>(node: &Node<'a>, k: usize) -> Result<[Tensor<'a>; 2]> {
-    let (values, positions) = without_negative_zero(node.input(0)?).top_k(k, true);
+fn top_k<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 2]> {
+    let (values, positions) = without_negative_zero(node.input(0)?).top_k(node.size(1)?, true);
     Ok([values, positions.convert(node.attr_or("index_type", S32)?)])
 }
 

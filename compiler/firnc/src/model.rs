@@ -4,7 +4,7 @@ use crate::Compiler;
 use crate::compiler::{Job, Plan};
 use crate::files::{extension, read};
 use crate::text::Text;
-use firnc_base::{Context, Result, Signature, error};
+use firnc_base::{Context, Result, Signature, bail, error};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, GraphDef, Request, SavedModel,
 };
@@ -54,7 +54,7 @@ impl Model {
             }
             Format::Hlo => Ok(Self::from_hlo(Text::read(path)?)),
             _ => Err(error!("{}: this needs a graph or HLO, not compiled code", path.display())
-                .help("`firnc run` and `firnc bench` take .loops, .ll and .so files")),
+                .help("`firnc run` and `firnc bench` take .loops, .ll, .o and .so files")),
         }
     }
 
@@ -70,6 +70,7 @@ pub(crate) enum Format {
     Hlo,
     Loops,
     Llvm,
+    Object,
     SharedLibrary,
 }
 
@@ -80,6 +81,7 @@ impl Format {
             "hlo" | "txt" => Self::Hlo,
             "loops" => Self::Loops,
             "ll" | "bc" => Self::Llvm,
+            "o" | "obj" => Self::Object,
             "so" | "dylib" | "dll" => Self::SharedLibrary,
             _ => Self::TensorFlow,
         };
@@ -146,6 +148,10 @@ impl Graph {
     }
 
     fn import(mut self, path: &Path, options: &ImportOptions) -> Result<Model> {
+        let picks = options.tag_set.is_some() || options.signature_def_key.is_some();
+        if picks && matches!(self, Self::Alone(_)) {
+            bail!("{}: only a SavedModel has tags and signatures", path.display());
+        }
         self.restore(path, options)?;
         let request = Request {
             feeds: options.feed.clone(),

@@ -37,6 +37,7 @@ def files():
 def test_the_bare_form_writes_tfcompiles_default_files():
     assert firnc(*BARE) == ""
     assert set(files()) == {"out.h", "out_model.o"}
+    assert firnc("run", "out_model.o").startswith("result0 (probabilities): f32[1,10]")
     assert "//   temp bytes total: " in Path("out.h").read_text()
     umask = os.umask(0)
     os.umask(umask)
@@ -77,6 +78,7 @@ def test_fetch_nodes_need_no_graph():
         ("--graph=missing.pb", "cannot read missing.pb"),
         ("--graph=.", "has no saved_model.pb"),
         (f"--graph={NETWORK[0]}", "only a TensorFlow model takes a config"),
+        ("--tag_set=serve", "only a SavedModel has tags"),
         ("--feed=image", "--feed"),
         ("--out_header=no/such/folder.h", "cannot write no/such/folder.h"),
         ("--out_python=a.py --out_shared_library=a.so", "use --out_shared_library=liba.so"),

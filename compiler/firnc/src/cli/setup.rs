@@ -75,7 +75,7 @@ fn add_pass(compiler: &mut Compiler, flag: &str) -> Result<()> {
 /// A model and the way to compile it.
 #[derive(clap::Args)]
 pub(super) struct Subject {
-    /// A GraphDef, a SavedModel folder or HLO text; `run` and `bench` also take .loops, .ll and .so
+    /// A GraphDef, a SavedModel folder or HLO text; `run` and `bench` also take .loops, .ll, .o, .so
     #[arg(help_heading = None::<&str>)]
     pub model: PathBuf,
     #[command(flatten)]
@@ -94,6 +94,9 @@ impl Subject {
         compiler.progress.show("reading the model");
         match Format::of(&self.model, &self.import)? {
             Format::SharedLibrary => Executable::from_shared_library(&self.model),
+            Format::Object => {
+                Executable::from_object(&read(&self.model)?).at(|| self.model.display())
+            }
             Format::Llvm => {
                 let ir =
                     Library { name: self.model.display().to_string(), bytes: read(&self.model)? };

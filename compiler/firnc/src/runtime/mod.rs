@@ -44,7 +44,8 @@ impl Executable {
             let names = Vec::from_iter(names);
             // SAFETY: to run a library is to trust it.
             let library = unsafe { libloading::Library::new(std::path::absolute(path)?) };
-            Self::find(library.map_err(with_cause)?, &names, |library, name| {
+            let about = || format!("cannot load this library for {:?}", file.architecture());
+            Self::find(library.map_err(with_cause).at(about)?, &names, |library, name| {
                 // SAFETY: any symbol has an address.
                 unsafe { library.get(name).map(|symbol| *symbol).map_err(with_cause) }
             })

@@ -87,7 +87,7 @@ impl Toll {
         self.cycles += NEST_CYCLES * (images * rows) as f64 / at_once as f64;
         // Each thread starts with no rows made, and few steps do not divide evenly among threads.
         let repeated = (span.len() - span.rate).max(0) as f64 / (rows * images) as f64;
-        self.cycles += nest.cycles * (1.5 * repeated + 0.15 / steps);
+        self.cycles += nest.cycles * (1.5 * repeated + 0.3 / steps);
 
         if is_innermost {
             // The kernels before and after share their work by rows, and caches fetch whole rows best.

@@ -25,9 +25,9 @@ const UNARY: &[Unary] = &[
     (UnaryOp::Logistic, logistic, [6.0, 3.0]),
     (UnaryOp::Tanh, libm::tanh, [6.1, 3.0]),
     (UnaryOp::Erf, libm::erf, [8.3, 2.0]),
-    (UnaryOp::Sin, libm::sin, [3.0, 3.0]),
-    (UnaryOp::Cos, libm::cos, [3.0, 3.0]),
-    (UnaryOp::Tan, libm::tan, [5.0, 4.0]),
+    (UnaryOp::Sin, libm::sin, [2.8, 3.0]),
+    (UnaryOp::Cos, libm::cos, [2.8, 3.0]),
+    (UnaryOp::Tan, libm::tan, [4.5, 4.0]),
 ];
 
 const BINARY: &[Binary] = &[

@@ -93,10 +93,9 @@ pub(crate) fn overwrite_dying_operands(program: &mut Program) {
 
 /// Pairs of a buffer that a kernel writes, and one that it reads only for the same element.
 fn replacements(kernel: &Kernel, buffers: &Buffers) -> Vec<(BufferId, BufferId)> {
-    let uses = |buffer| -> usize {
-        let in_phase = |phase: &Phase| [phase.reads(), phase.writes()].concat();
-        kernel.phases.iter().flat_map(in_phase).filter(|&other| other == buffer).count()
-    };
+    let [reads, writes] =
+        [Phase::reads, Phase::writes].map(|of| Vec::from_iter(kernel.phases.iter().flat_map(of)));
+    let count = |among: &[BufferId], buffer| among.iter().filter(|&&other| other == buffer).count();
     let mut pairs = Vec::new();
     for nest in kernel.phases.iter().flat_map(Phase::nests) {
         let ([store], body) = (&nest.stores[..], nest.body()) else { continue };
@@ -105,7 +104,11 @@ fn replacements(kernel: &Kernel, buffers: &Buffers) -> Vec<(BufferId, BufferId)>
             let is_alike =
                 load.offset == store.to.offset && buffers[new].shape == buffers[old].shape;
             let is_writable = buffers.is_temporary(old) && buffers[new].storage != Storage::Local;
-            if is_alike && !body.contains(&id) && is_writable && uses(new) == 1 && uses(old) == 1 {
+            if is_alike
+                && !body.contains(&id)
+                && is_writable
+                && (count(&writes, new), count(&reads, old), count(&writes, old)) == (1, 1, 0)
+            {
                 pairs.push((new, old));
             }
         }

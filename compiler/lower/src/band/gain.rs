@@ -19,8 +19,9 @@ const BARRIER_CYCLES: f64 = 1500.0;
 /// For a byte that one thread writes and another reads. It is far less than that really costs, since
 /// the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
-/// What a byte less of scratch memory is worth.
-const SCRATCH_CYCLES: f64 = 1.0 / 64.0;
+/// What a byte less of scratch memory is worth, in a buffer large enough to decide the arena's size.
+const SCRATCH_CYCLES: f64 = 1.0 / 12.0;
+const MODEST_BYTES: usize = 512 << 10;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
 const WHOLE_VECTORS: i64 = 16;
 /// With fewer uses than this for each element that it loads, a product waits for its loads.
@@ -64,9 +65,14 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
     };
     let barriers = BARRIER_CYCLES * (nests.len() - 1) as f64;
     let locals = cut.links.iter().filter(|(link, _)| link.is_local);
-    let scratch = SCRATCH_CYCLES * locals.map(|(link, _)| link.shape.bytes() as f64).sum::<f64>();
-    // Weights are prefetched, which hides about half of their journey.
-    let reloading = 0.5 * toll.reloaded * (near - L2_CYCLES).max(0.0);
+    let scratch = SCRATCH_CYCLES
+        * locals
+            .map(|(link, _)| {
+                link.shape.bytes().saturating_sub(MODEST_BYTES).min(MODEST_BYTES) as f64
+            })
+            .sum::<f64>();
+    // Weights are prefetched, which hides most of their journey.
+    let reloading = 0.15 * toll.reloaded * (near - L2_CYCLES).max(0.0);
     Some(
         nests.iter().zip(&cut.axes[0]).map(saved).sum::<f64>() + barriers + scratch
             - reloading

@@ -16,14 +16,18 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = &files![
     "base.h",
+    "benchmark.cc.jinja",
     "class.h.jinja",
     "info.h",
     "model.h.jinja",
     "model.py.jinja",
+    "model.rs.jinja",
     "pool.h",
     "report.css",
     "report.html.jinja",
     "report.js",
+    "sample.h",
+    "test.cc.jinja",
 ];
 
 /// Fills in the template in the file `name`.

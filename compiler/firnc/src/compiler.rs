@@ -21,6 +21,8 @@ pub struct Compiler {
     pub machine: Machine,
     pub options: Options,
     pub flags: XlaFlags,
+    /// Stands for the module's name in dumps.
+    pub(crate) dump_name: Option<String>,
     pub(crate) progress: Progress,
     hlo_passes: Vec<UserPass<hlo::Module>>,
     loops_passes: Vec<UserPass<loops::Module>>,
@@ -57,6 +59,7 @@ impl Compiler {
             machine,
             options: Options::default(),
             flags: XlaFlags::default(),
+            dump_name: None,
             progress: Progress::hidden(),
             hlo_passes: Vec::new(),
             loops_passes: Vec::new(),
@@ -140,6 +143,7 @@ impl Compiler {
 
     /// Starts on the module `name`, with the dumps that the flags ask for.
     pub(crate) fn job(&self, name: &str) -> Result<Job<'_>> {
+        let name = self.dump_name.as_deref().unwrap_or(name);
         Ok(Job { dump: Dump::new(&self.flags, name)?, ..self.side_job() })
     }
 

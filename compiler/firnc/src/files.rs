@@ -1,13 +1,30 @@
 //! Reading files, and writing them so that they appear whole and together, or not at all.
 
 use firnc_base::{Context, Result, ensure, error};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use tempfile::TempPath;
 
+/// What this process has read. It is kept here so that no kind of input can miss the depfile.
+static READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Counts a file among the inputs. [`read`] does so itself.
+pub(crate) fn depend_on(path: &Path) {
+    READ.lock().expect("nothing panics under this lock").insert(path.into());
+}
+
+/// The inputs, less those that were temporary or are not files.
+pub(crate) fn read_so_far() -> BTreeSet<PathBuf> {
+    let read = READ.lock().expect("nothing panics under this lock");
+    read.iter().filter(|path| path.is_file()).cloned().collect()
+}
+
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
+    depend_on(path);
     fs::read(path).at(|| format!("cannot read {}", path.display()))
 }
 
@@ -31,6 +48,13 @@ pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// How the file `from` can name `to`, so that the two can move together.
+pub(crate) fn way_from(from: &Path, to: &Path) -> Result<String> {
+    let (from, to) = (std::path::absolute(from)?, std::path::absolute(to)?);
+    let way = from.parent().and_then(|folder| pathdiff::diff_paths(&to, folder));
+    Ok(way.unwrap_or(to).to_string_lossy().into_owned())
+}
+
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at(|| format!("cannot create the folder {}", path.display()))
 }
@@ -43,6 +67,7 @@ pub(crate) struct Outputs {
 }
 
 struct Staged {
+    name: PathBuf,
     temporary: TempPath,
     destination: PathBuf,
     /// A device or a pipe, such as `/dev/stdout`, must be written to rather than replaced.
@@ -82,10 +107,15 @@ impl Outputs {
         Ok(())
     }
 
+    /// The outputs so far, spelt as they were given.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &Path> {
+        self.staged.iter().map(|staged| staged.name.as_path())
+    }
+
     pub(crate) fn commit(mut self) -> Result<()> {
         // Streams can still fail, so they go first.
         self.staged.sort_by_key(|staged| !staged.is_stream);
-        for Staged { temporary, destination, is_stream } in self.staged {
+        for Staged { temporary, destination, is_stream, .. } in self.staged {
             let publish = || match is_stream {
                 true => io::copy(&mut File::open(temporary)?, &mut File::create(&destination)?)
                     .map(drop),
@@ -109,7 +139,7 @@ impl Staged {
         // `File::create_new` gives the usual permissions, where `tempfile` would give private ones.
         let file =
             tempfile::Builder::new().prefix(".firnc").make_in(folder, |p| File::create_new(p))?;
-        Ok(Self { temporary: file.into_temp_path(), destination, is_stream })
+        Ok(Self { name: path.into(), temporary: file.into_temp_path(), destination, is_stream })
     }
 }
 

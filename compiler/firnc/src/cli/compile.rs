@@ -1,11 +1,12 @@
 //! `firnc compile`, which is also what firnc does with no subcommand.
 
 use super::Extension;
+use super::build_rules::BuildFlags;
 use super::setup::CompilerFlags;
 use crate::compiler::{DEFAULT_ENTRY, Plan};
 use crate::dump::proto::hlo_snapshot;
 use crate::emit::{self, check_entry_point, library, python};
-use crate::files::{Outputs, print};
+use crate::files::{Outputs, print, way_from};
 use crate::model::{Program, read_config};
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
 use firnc_base::{Context, Result, ensure, error};
@@ -37,6 +38,8 @@ pub(super) struct Compile {
     out: Destinations,
     #[command(flatten)]
     flags: CompilerFlags,
+    #[command(flatten)]
+    build: BuildFlags,
     #[command(flatten)]
     inherited: Inherited,
 }
@@ -133,7 +136,8 @@ impl Compile {
         let path = self.graph.take().or(self.model.take()).ok_or_else(missing)?;
         self.out.fill_in_defaults();
         let entry = self.entry()?;
-        let compiler = self.flags.compiler("", extend)?;
+        let mut compiler = self.flags.compiler("", extend)?;
+        self.build.steer_dumps(&mut compiler)?;
 
         let mut outputs =
             Outputs::sparing([Some(&path), self.import.config.as_ref()].into_iter().flatten());
@@ -155,6 +159,7 @@ impl Compile {
         let compiled = job.generate(plan, &entry)?;
         compiler.progress.show("writing");
         self.write(&compiled, &compiler.machine, &mut outputs)?;
+        self.build.write_depfile(&mut outputs)?;
         outputs.commit()
     }
 
@@ -198,7 +203,12 @@ impl Compile {
         if let Some(path) = &out.out_python {
             outputs.add(path, python::module(interface, &out.library_from(path)?))?;
         }
-        Ok(())
+        self.build.write_sources(
+            interface,
+            self.cpp_class.as_ref(),
+            out.out_header.as_deref(),
+            outputs,
+        )
     }
 }
 
@@ -233,8 +243,7 @@ impl Destinations {
             return Err(error!("Python would import {name}.so in place of the module beside it")
                 .help(format!("use --out_shared_library={}", usual.display())));
         }
-        let way = module.parent().and_then(|folder| pathdiff::diff_paths(&library, folder));
-        Ok(way.unwrap_or(library).to_string_lossy().into_owned())
+        way_from(&module, &library)
     }
 }
 

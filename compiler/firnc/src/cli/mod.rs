@@ -2,10 +2,12 @@
 
 mod arrays;
 mod bench;
+mod build_rules;
 mod compile;
 mod extract;
 mod inspect;
 mod kernels;
+mod manual;
 mod ops;
 mod opt;
 mod profile;
@@ -40,6 +42,8 @@ enum Command {
     Ops,
     /// List the targets that firnc is tested on
     Targets,
+    Manual(manual::Manual),
+    Completions(manual::Completions),
 }
 
 /// Changes a compiler before it is used.
@@ -81,6 +85,8 @@ impl Command {
             Self::Opt(command) => command.run(extend),
             Self::Ops => ops::run(),
             Self::Targets => targets::run(),
+            Self::Manual(command) => command.run(Self::command()),
+            Self::Completions(command) => command.run(Self::command()),
         }
     }
 }

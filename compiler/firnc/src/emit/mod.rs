@@ -1,9 +1,12 @@
 //! The files that go with an object: its header, its Python module, and libraries made of it.
 
+pub(crate) mod depfile;
 mod header;
 pub(crate) mod library;
 mod names;
+pub(crate) mod programs;
 pub(crate) mod python;
+pub(crate) mod rust;
 
 pub use header::header;
 pub use names::ClassName;

@@ -1,0 +1,11 @@
+# Before 1.0, releases agree only within a minor version. The package serves any pointer size.
+set(PACKAGE_VERSION 0.1.0)
+
+string(REGEX MATCH "^0\\.[0-9]+|^[0-9]+" series "${PACKAGE_VERSION}")
+if(PACKAGE_FIND_VERSION VERSION_GREATER_EQUAL series
+    AND PACKAGE_FIND_VERSION VERSION_LESS_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

@@ -1,0 +1,37 @@
+//! Dependency files, in the part of Make's syntax that Ninja and CMake also read.
+
+use firnc_base::{Result, error};
+use std::path::Path;
+
+/// Each input also gets an empty rule, so that Make carries on when one has been deleted.
+pub(crate) fn rule<'a>(
+    outputs: impl Iterator<Item = &'a Path>,
+    inputs: impl Iterator<Item = &'a Path>,
+) -> Result<String> {
+    let outputs = outputs.map(escape).collect::<Result<Vec<_>>>()?;
+    let inputs = inputs.map(escape).collect::<Result<Vec<_>>>()?;
+    let empty_rules = String::from_iter(inputs.iter().map(|input| format!("{input}:\n")));
+    Ok(format!("{}: {}\n{empty_rules}", outputs.join(" "), inputs.join(" ")))
+}
+
+fn escape(path: &Path) -> Result<String> {
+    let text = path.to_str().filter(|text| !text.contains(char::is_control));
+    let text = text.ok_or_else(|| error!("a depfile cannot name {path:?}").help("rename it"))?;
+    Ok(text.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ").replace(':', "\\:"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rule_for(input: &str) -> Result<String> {
+        rule(["a.h", "a.o"].map(Path::new).into_iter(), [Path::new(input)].into_iter())
+    }
+
+    #[test]
+    fn names_stay_names() {
+        let rule = rule_for("my $(x) #1:2").unwrap();
+        assert_eq!(rule, "a.h a.o: my\\ $$(x)\\ \\#1\\:2\nmy\\ $$(x)\\ \\#1\\:2:\n");
+        assert!(rule_for("a\n\trm b").is_err());
+    }
+}

@@ -1,0 +1,49 @@
+//! The Rust module that calls a model's object.
+
+use super::{context, merged};
+use crate::Interface;
+use firnc_abi::{SCRATCH_ALIGNMENT, Status};
+use firnc_base::ElementType::{self, *};
+use firnc_base::{Port, Role, Shape};
+use serde_json::json;
+
+pub(crate) fn module(interface: &Interface) -> String {
+    let common = context(interface, |kind, index, port| {
+        json!({
+            "field": field(kind, index, port),
+            "is_public": matches!(port.role, Role::Tensor | Role::Variable { .. }),
+            "rust_type": array_type(&port.shape),
+        })
+    });
+    let own = json!({
+        "scratch_alignment": SCRATCH_ALIGNMENT,
+        "kernels": Vec::from_iter(interface.counters.iter().map(|name| format!("{name:?}"))),
+        "ok": Status::Ok as i32,
+        "unsupported_cpu": Status::UnsupportedCpu as i32,
+    });
+    firnc_templates::render("model.rs.jinja", merged(common, own))
+}
+
+/// The name of the C++ accessor, which its prefix keeps clear of Rust's keywords.
+fn field(kind: &str, index: usize, port: &Port) -> String {
+    match (port.role, &port.name) {
+        (Role::RandomState, _) => "random_state".into(),
+        (Role::Variable { .. }, Some(name)) => format!("var_{name}"),
+        (Role::Tensor, Some(name)) => format!("{kind}_{name}"),
+        _ => format!("{kind}{index}"),
+    }
+}
+
+fn array_type(shape: &Shape) -> String {
+    shape.dims.iter().rfold(element_type(shape.element), |inner, dim| format!("[{inner}; {dim}]"))
+}
+
+fn element_type(element: ElementType) -> String {
+    match element {
+        Pred => "bool".into(),
+        S8 | S16 | S32 | S64 => format!("i{}", element.bits()),
+        U8 | U16 | U32 | U64 | F16 | BF16 => format!("u{}", element.bits()),
+        F32 | F64 => format!("f{}", element.bits()),
+        C64 | C128 => format!("[{}; 2]", element_type(element.real())),
+    }
+}

@@ -3,6 +3,8 @@
 # make test          run the tests
 # make test-corpus   the slow checks on every model folder in CASES
 # make test-targets  run generated code on the other CPUs and systems
+# make dist          pack a tarball and a .deb, with LLVM linked in, into build/dist
+# make test-install  install those and the crates, and drive every build system with them
 # make fuzz          look for wrong results and crashes, for a long time
 # make lint          check formatting, lints and types
 # make bench         race other engines
@@ -12,20 +14,23 @@
 BUILD_PACKAGES := g++ llvm-22-dev
 PYTHON_PACKAGES := python3 python3-venv
 TEST_PACKAGES := clang-22 lld-22 libclang-rt-22-dev libeigen3-dev chromium graphviz qemu-user \
-	g++-aarch64-linux-gnu
+	g++-aarch64-linux-gnu cmake ninja-build
+DIST_PACKAGES := libpolly-22-dev libzstd-dev zlib1g-dev libxml2-dev dpkg-dev
+INSTALL_PACKAGES := bazel-rules-cc bazel-skylib man-db
 TARGET_PACKAGES := nodejs qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
 	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \
 	wine wine64 gcc-mingw-w64-x86-64-win32
 
 VENV := build/venv
 PYTEST := $(VENV)/bin/pytest --numprocesses=auto
+BUILD_TESTS := compiler/tests/build_rules
 YARDSTICK := compiler/yardstick/yardstick
 ZOO := $(or $(YARDSTICK_CACHE),$(HOME)/.cache/yardstick)/zoo
 CASES ?= $(wildcard $(ZOO)/*/ ../shared/corpus/*/)
 
 export FIRNC := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/firnc
 
-.PHONY: build run test test-corpus test-targets fuzz lint bench packages test-tools
+.PHONY: build run test test-corpus test-targets dist test-install fuzz lint bench packages test-tools
 
 build: packages
 	cargo build --release --locked --package firnc
@@ -44,6 +49,18 @@ test-corpus: test-tools
 test-targets: test-tools
 	@.ci/need $(TARGET_PACKAGES)
 	FIRNC_ALL_TARGETS=1 $(PYTEST) compiler/tests/targets $(addprefix --case=,$(CASES))
+
+dist: packages
+	@.ci/need $(DIST_PACKAGES)
+	cargo build --release --locked --package firnc --no-default-features --features=static-llvm
+	rm -rf build/dist
+	build-rules/package/dist $(FIRNC) build/dist
+
+test-install: dist $(VENV)/installed
+	@.ci/need $(TEST_PACKAGES) $(INSTALL_PACKAGES)
+	$(BUILD_TESTS)/install/get-bazel build/bazel
+	FIRNC_DIST=$(abspath build/dist) FIRNC_BAZELS=$(abspath build/bazel) \
+		$(VENV)/bin/pytest $(BUILD_TESTS)/test_*.py $(BUILD_TESTS)/install
 
 lint: packages $(VENV)/installed
 	cargo fmt --all --check

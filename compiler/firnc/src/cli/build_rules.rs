@@ -1,6 +1,6 @@
 //! The flags of `firnc compile` that exist for build systems.
 
-use crate::emit::{programs, rust};
+use crate::emit::{depfile, programs, rust};
 use crate::files::{self, Outputs, create_folder};
 use crate::{ClassName, Compiler, Interface};
 use firnc_base::{Result, error};
@@ -62,12 +62,19 @@ impl BuildFlags {
         self.out_rust.iter().try_for_each(|path| outputs.add(path, rust::module(interface)))
     }
 
-    /// Call this last: the rule's targets are the outputs so far.
-    pub(super) fn write_depfile(&self, outputs: &mut Outputs) -> Result<()> {
+    /// Call this last. Ninja refuses a target that it was not told of, so the rule's targets are
+    /// those of `usual` that there are, and the other outputs only if there are none.
+    pub(super) fn write_depfile(
+        &self,
+        usual: [Option<&Path>; 2],
+        outputs: &mut Outputs,
+    ) -> Result<()> {
         let Some(path) = &self.out_depfile else { return Ok(()) };
         let mut inputs = files::read_so_far();
         inputs.insert(std::env::current_exe()?);
-        let rule = crate::emit::depfile::rule(outputs.names(), inputs.iter().map(|path| &**path))?;
+        let is_target = |path: &&Path| usual == [None; 2] || usual.contains(&Some(path));
+        let targets = outputs.names().filter(is_target);
+        let rule = depfile::rule(targets, inputs.iter().map(PathBuf::as_path))?;
         outputs.add(path, rule)
     }
 }

@@ -159,7 +159,8 @@ impl Compile {
         let compiled = job.generate(plan, &entry)?;
         compiler.progress.show("writing");
         self.write(&compiled, &compiler.machine, &mut outputs)?;
-        self.build.write_depfile(&mut outputs)?;
+        let usual = [self.out.out_header.as_deref(), self.out.out_function_object.as_deref()];
+        self.build.write_depfile(usual, &mut outputs)?;
         outputs.commit()
     }
 

@@ -1,0 +1,65 @@
+"""Runs build tools as a user would, with nothing of the checkout in the environment."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[2]
+
+SEVEN = "That is a 7, with probability 0.9"
+HIDDEN = {"FIRNC", "XLA_FLAGS", "MAKEFLAGS", "MAKELEVEL", "CARGO_TARGET_DIR"}
+
+
+def start(*command, env=None, **options):
+    inherited = {key: value for key, value in os.environ.items() if key not in HIDDEN}
+    return subprocess.run(
+        list(map(str, command)),
+        env=inherited | {key: str(value) for key, value in (env or {}).items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=3600,
+        **options,
+    )
+
+
+def run(*command, **options):
+    """All that a command says. It must succeed."""
+    done = start(*command, **options)
+    assert done.returncode == 0, f"{done.args}\n{done.stdout}"
+    return done.stdout
+
+
+def failure(*command, **options):
+    """All that a command says. It must fail."""
+    done = start(*command, **options)
+    assert done.returncode != 0, f"{done.args}\n{done.stdout}"
+    return done.stdout
+
+
+def append(path, text):
+    with Path(path).open("a") as file:
+        file.write(text)
+
+
+def replace(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def touch(path):
+    # File times are coarser than the clock.
+    time.sleep(0.02)
+    Path(path).touch()
+
+
+def has_llvm_ir(folder, module="model"):
+    return "define " in Path(folder, f"module_0000.{module}.ir-with-opt.ll").read_text()
+
+
+def machine_of(path):
+    [line] = [line for line in run("readelf", "-h", path).splitlines() if "Machine:" in line]
+    return line.split(":")[1].strip()

@@ -1,0 +1,54 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from building import ROOT, SEVEN, append, failure, has_llvm_ir, replace, run, touch
+
+
+@pytest.fixture
+def cargo(example, prefix, tmp_path_factory):
+    example("cargo")
+    replace("Cargo.toml", "../../build-rules", str(ROOT / "build-rules"))
+    shutil.copy(ROOT / "Cargo.lock", ".")
+    own = {
+        "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+        "CARGO_TARGET_DIR": tmp_path_factory.getbasetemp() / "cargo",
+        "CARGO_PROFILE_DEV_DEBUG": "false",
+    }
+    return lambda *words, run=run, env=None: run("cargo", *words, env=own | (env or {}))
+
+
+def build_script(*models):
+    lines = "".join(f"firnc_build::Build::new{model}.compile();" for model in models)
+    replace("build.rs", "fn main() {", "fn main() {" + lines)
+
+
+def test_the_example_runs_and_only_a_change_rebuilds(cargo):
+    assert SEVEN in cargo("run", "--example=seven")
+    assert "Compiling" not in cargo("build")
+    touch("../digits/graph.pbtxt")
+    assert "Compiling digits" in cargo("build")
+    cargo("build", env={"XLA_FLAGS": "--xla_dump_to=dump"})
+    assert has_llvm_ir("dump", "digits")
+    assert "llvm" not in cargo("tree")
+
+
+def test_the_wrapper(cargo):
+    counter = ROOT / "compiler/tests/cli/models/counter"
+    build_script(
+        f'("counter", "{counter}.pbtxt").config("{counter}.config.pbtxt")',
+        '("wrapper", "models/wrapper.hlo").flag("--xla_hlo_profile")',
+        '("failing", "models/failing.hlo").dump(true)',
+    )
+    shutil.copy("models/wrapper.rs", "src/lib.rs")
+    said = cargo("test", "--lib")
+    assert "4 passed" in said
+    assert has_llvm_ir(said.split("the dumps are in ")[1].splitlines()[0], "failing")
+
+
+def test_faults_are_explained(cargo):
+    assert "set FIRNC" in cargo("build", run=failure, env={"FIRNC": Path("none").absolute()})
+    append("../digits/config.pbtxt", "nonsense")
+    assert "config.pbtxt:" in cargo("build", run=failure)

@@ -56,7 +56,9 @@ def for_modules(folder, binary):
     with zipfile.ZipFile(binary) as bazel:
         bazel.extractall(folder, [n for n in bazel.namelist() if n.startswith("platforms/")])
         tools = bazel.read("embedded_tools/MODULE.bazel").decode()
-    for name in ["bazel_skylib", *re.findall(r'bazel_dep\(name = "(\w+)"', tools)]:
+    # A dependency whose repo_name is None is only a bound on the version.
+    needed = re.findall(r'bazel_dep\(name = "(\w+)"(?!.*None)', tools)
+    for name in ["bazel_skylib", *needed]:
         if name != "rules_cc":
             write(folder / name, {"MODULE.bazel": f'module(name = "{name}")'})
     write(folder / "rules_shell", {"shell/BUILD": "", "shell/sh_binary.bzl": SH_BINARY})

@@ -23,7 +23,8 @@ class Checkout:
         return run(
             self.installation / "bin/bazel-real",
             f"--output_base={self.folder}/output",
-            f"--install_base={self.installation}/share/bazel/install",
+            # conda-forge's Bazel finds its libraries only from here.
+            f"--output_user_root={self.installation}/share/bazel",
             "--nohome_rc",
             "--max_idle_secs=600",
             "--local_startup_timeout_secs=600",

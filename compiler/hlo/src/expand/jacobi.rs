@@ -45,7 +45,7 @@ pub fn svd(matrix: Tensor<'_>, full: bool) -> Result<(Tensor<'_>, Tensor<'_>, Te
 
     // Unlike a division by the norms, this gives unit vectors for rows that have come to nothing.
     let (right, triangle) = qr(adjoint(take_rows(orthogonal, order)), full)?;
-    let extra = (right.dim(down + 1) - rows) as i64;
+    let extra = (right.checked()?.dim(down + 1) - rows) as i64;
     let is_flipped = diagonal(triangle).real().pad_in(down, 0, 0, extra).less(0);
     let right = is_flipped.expand_dims(&[down]).select(-right, right);
     Ok((values * scale, adjoint(take_rows(rotations, order)), right))

@@ -62,3 +62,9 @@ fn a_splat_takes_no_memory_and_a_larger_one_is_refused() {
     assert_fails(splat(50_000), "past the limit");
     assert_fails(splat(1 << 40), "is not between 0 and");
 }
+
+#[test]
+fn a_result_past_the_limit_is_refused() {
+    let wide = "x = Placeholder() dtype=type:DT_FLOAT shape=shape{dim{size:2},dim{size:65536}}";
+    assert_fails(import_y(&graph(&format!("{wide}\ny = XlaSvd(x)"))), "past the limit");
+}

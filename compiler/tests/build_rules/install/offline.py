@@ -10,6 +10,10 @@ from pathlib import Path
 
 DEBIAN = Path("/usr/share/bazel")
 
+HOST_PLATFORM = """
+use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
+"""
+
 SH_BINARY = """
 def _sh_binary(ctx):
     out = ctx.actions.declare_file(ctx.label.name)
@@ -61,6 +65,8 @@ def for_modules(folder, binary):
     for name in ["bazel_skylib", *needed]:
         if name != "rules_cc":
             write(folder / name, {"MODULE.bazel": f'module(name = "{name}")'})
+    with (folder / "platforms/MODULE.bazel").open("a") as module:
+        module.write(HOST_PLATFORM)
     write(folder / "rules_shell", {"shell/BUILD": "", "shell/sh_binary.bzl": SH_BINARY})
 
     # Bazel 8 has dropped these.

@@ -74,7 +74,7 @@ def package(bazel, request, monkeypatch):
     return define
 
 
-PRINT = 'cc_binary(name = "print", srcs = ["print.cc"], deps = [":scale"])'
+PRINT = 'cc_binary(name = "print", srcs = ["print.cc"], includes = ["."], deps = [":scale"])'
 
 
 def test_the_example_runs_with_its_tests_and_benchmark(bazel):
@@ -87,6 +87,8 @@ def test_the_example_runs_with_its_tests_and_benchmark(bazel):
 
 def test_the_genrule_example_runs(bazel):
     shutil.copytree(ROOT / "examples/genrule", "plain", ignore=shutil.ignore_patterns("MODULE*"))
+    # The program includes its header as it would at the top of a project.
+    replace("plain/main.cc", '"digits.h"', '"plain/digits.h"')
     assert SEVEN in bazel("run", "//plain:main")
     assert "define " in Path("bazel-bin/plain/digits.ll").read_text()
 

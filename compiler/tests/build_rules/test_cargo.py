@@ -26,7 +26,7 @@ def build_script(*models):
 
 
 def test_the_example_runs_and_only_a_change_rebuilds(cargo):
-    assert SEVEN in cargo("run", "--example=seven")
+    assert SEVEN in cargo("run")
     assert "Compiling" not in cargo("build")
     touch("../digits/graph.pbtxt")
     assert "Compiling digits" in cargo("build")
@@ -42,8 +42,8 @@ def test_the_wrapper(cargo):
         '("wrapper", "models/wrapper.hlo").flag("--xla_hlo_profile")',
         '("failing", "models/failing.hlo").dump(true)',
     )
-    shutil.copy("models/wrapper.rs", "src/lib.rs")
-    said = cargo("test", "--lib")
+    shutil.copy("models/wrapper.rs", "src/main.rs")
+    said = cargo("test")
     assert "4 passed" in said
     assert has_llvm_ir(said.split("the dumps are in ")[1].splitlines()[0], "failing")
 

@@ -1,5 +1,7 @@
 """Real Bazel on the examples. A server is slow to start, so each version keeps one checkout."""
 
+import base64
+import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -183,14 +185,28 @@ def test_the_compiler_can_be_replaced(bazel, package):
         assert "the other firnc" in bazel("build", *words, run=failure)
 
 
-def test_a_second_checkout_hits_the_cache(bazel, prefix, tmp_path):
+def take_firnc_from_the_tarball(checkout):
+    [tarball] = Path(os.environ["FIRNC_DIST"]).glob("*.tar.gz")
+    digest = base64.b64encode(hashlib.sha256(tarball.read_bytes()).digest()).decode()
+    source = f"""urls = ["{tarball.as_uri()}"], integrity = "sha256-{digest}",
+        strip_prefix = "{tarball.name.removesuffix(".tar.gz")}/lib/firnc\""""
+    http = 'load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")\nhttp_archive'
+    for name, local, archive in [
+        ("MODULE.bazel", "local_path_override", "archive_override"),
+        ("WORKSPACE", "local_repository", http),
+    ]:
+        replace(checkout.root / name, local, archive)
+        replace(checkout.root / name, 'path = "../../build-rules/bazel"', source)
+    append(checkout.root / ".bazelrc", f"common --distdir={tarball.parent} --repository_cache=\n")
+
+
+def test_a_second_checkout_hits_the_cache(bazel, tmp_path):
     words = ["build", "//:digits", "--output_groups=+dump", f"--disk_cache={tmp_path}/cache"]
     bazel("clean")
     bazel(*words)
 
-    shutil.copytree(prefix, tmp_path / "firnc", symlinks=True)
-    second = Checkout(bazel.installation, bazel.flags, tmp_path)
-    replace(second.root / ".bazelrc", str(prefix), str(tmp_path / "firnc"))
+    second = Checkout(bazel.installation, [f for f in bazel.flags if "=firnc=" not in f], tmp_path)
+    take_firnc_from_the_tarball(second)
     elsewhere = {"PATH": f"/elsewhere:{os.environ['PATH']}", "LD_LIBRARY_PATH": "/elsewhere"}
     try:
         assert "2 disk cache hit" in second(*words, env=elsewhere)

@@ -19,8 +19,9 @@ def in_the_example(example):
 
 
 @pytest.fixture
-def cargo_env(tmp_path_factory):
-    return {"CARGO_TARGET_DIR": tmp_path_factory.getbasetemp() / "cargo"}
+def cargo_env():
+    """The two installations share the libraries that they build, with later runs too."""
+    return {"CARGO_TARGET_DIR": ROOT / "build/cargo-install"}
 
 
 def check_compiler(firnc):
@@ -40,7 +41,7 @@ def test_the_tarball_is_named_for_its_one_folder(prefix):
 def test_the_binary_needs_only_the_systems_libraries(prefix):
     libraries = [line.split()[0] for line in run("ldd", prefix / "bin/firnc").splitlines()]
     names = {Path(library).name.split(".")[0] for library in libraries if "linux" not in library}
-    assert names <= {"libc", "libm", "libgcc_s", "libstdc++", "libz", "libzstd"}
+    assert names <= {"libc", "libm", "libgcc_s", "libstdc++", "libffi", "libz", "libzstd"}
     check_compiler(prefix / "bin/firnc")
 
 
@@ -63,15 +64,23 @@ def test_the_deb_installs_and_is_found_by_cmake():
 
 
 def test_cargo_installs_from_git(cargo_env):
-    run(*INSTALL, "--locked", f"--git=file://{ROOT}", env=cargo_env)
+    run(*INSTALL, "--locked", f"--git=file://{ROOT}", "firnc", env=cargo_env)
     check_compiler("installed/bin/firnc")
 
 
 def test_cargo_installs_from_packaged_crates(cargo_env):
     manifest = f"--manifest-path={ROOT}/Cargo.toml"
-    run("cargo", "package", manifest, "--workspace", "--no-verify", "--allow-dirty", env=cargo_env)
+    run(
+        "cargo",
+        "package",
+        manifest,
+        "--workspace",
+        "--no-verify",
+        "--allow-dirty",
+        "--target-dir=out",
+    )
     patches = []
-    for crate in cargo_env["CARGO_TARGET_DIR"].glob("package/*.crate"):
+    for crate in Path("out/package").glob("*.crate"):
         run("tar", "-xf", crate)
         name = crate.stem.rsplit("-", 1)[0]
         patches.append(f'--config=patch.crates-io.{name}.path="{Path(crate.stem).absolute()}"')

@@ -1,3 +1,7 @@
+mod digits {
+    include!(concat!(env!("OUT_DIR"), "/digits.rs"));
+}
+
 fn main() -> Result<(), digits::Error> {
     let mut model = digits::Model::new();
     model.arg_image[0] =

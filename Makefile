@@ -28,6 +28,11 @@ YARDSTICK := compiler/yardstick/yardstick
 ZOO := $(or $(YARDSTICK_CACHE),$(HOME)/.cache/yardstick)/zoo
 CASES ?= $(wildcard $(ZOO)/*/ ../shared/corpus/*/)
 
+FUZZ_PROGRAMS ?= 100000
+FUZZ_GRAPHS ?= 10000
+FUZZ_SECONDS ?= 600
+CARGO_FUZZ := build/bin/cargo-fuzz
+
 export FIRNC := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/firnc
 
 .PHONY: build run test test-corpus test-targets dist test-install fuzz lint bench packages test-tools
@@ -61,6 +66,20 @@ test-install: dist $(VENV)/installed
 	$(BUILD_TESTS)/install/get-bazel build/bazel
 	FIRNC_DIST=$(abspath build/dist) FIRNC_BAZELS=$(abspath build/bazel) \
 		$(VENV)/bin/pytest $(BUILD_TESTS)/test_*.py $(BUILD_TESTS)/install
+
+# A target of cargo-fuzz starts from the files in the tests that have its name as their suffix.
+fuzz: test-tools
+	cargo run --release --locked --package firnc-fuzz -- run --count=$(FUZZ_PROGRAMS)
+	GRAPH_SEEDS=0:$(FUZZ_GRAPHS) $(PYTEST) compiler/tests/ops/test_random_graphs.py
+	cargo install --locked --root build cargo-fuzz
+	for folder in compiler/fuzz/parsers compiler/tensorflow/fuzz; do \
+		for target in $$($(CARGO_FUZZ) list --fuzz-dir $$folder); do \
+			mkdir -p $$folder/corpus/$$target; \
+			find compiler -path '*/tests/*' -name "*.$$target" -exec cp {} $$folder/corpus/$$target \; ; \
+			$(CARGO_FUZZ) run --fuzz-dir $$folder --sanitizer none $$target -- \
+				-max_total_time=$(FUZZ_SECONDS) -timeout=20 || exit 1; \
+		done; \
+	done
 
 lint: packages $(VENV)/installed
 	cargo fmt --all --check

@@ -124,7 +124,7 @@ impl<'a> Lexer<'a> {
         loop {
             let stop =
                 rest.find(['"', '\\']).ok_or_else(|| self.error("this string has no end"))?;
-            bytes.extend(rest[..stop].as_bytes());
+            bytes.extend(&rest.as_bytes()[..stop]);
             if rest[stop..].starts_with('"') {
                 self.advance(self.rest.len() - rest.len() + stop + 1);
                 return Ok(bytes);

@@ -61,13 +61,15 @@ impl<'a> Oracle<'a> {
 
     fn run_disturbed(&mut self) {
         self.runs += 1;
-        let random = &mut Random::new(self.runs as u64);
+        // A CPU tends to give all its NaNs one sign, which independent choices would never do.
+        let sign = [None, None, Some(1.0), Some(-1.0)][self.runs % 4];
+        let noise = &mut Noise { random: Random::new(self.runs as u64), sign };
         let observer = &mut |executed: Executed| {
             disturb(
                 &executed.computation[executed.inst].op,
                 executed.operands,
                 executed.results,
-                random,
+                noise,
             );
             Ok(())
         };
@@ -130,8 +132,7 @@ fn is_finite(literal: &Literal) -> bool {
 
 fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {
     use {BinaryOp::*, UnaryOp::*};
-    let terms =
-        |literal: &Literal| (literal.shape().count() / result.shape().count().max(1)).max(1) as f64;
+    let sum_of = |terms: usize| Slack::Terms(largest(&operands[0]) * (terms as f64).sqrt());
     Some(match op {
         Op::Unary(Real | Imag | Negate) | Op::Binary(Complex) => return None,
         Op::Unary(Abs | Sign) if operands[0].shape().element.is_float() => Slack::Exact,
@@ -159,7 +160,10 @@ fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {
             (_, Op::Scatter { .. }) => {
                 Slack::Terms(largest(&operands[0]).max(largest(&operands[2])))
             }
-            _ => Slack::Terms(largest(&operands[0]) * terms(&operands[0]).sqrt()),
+            (_, Op::ReduceWindow { window, .. }) => {
+                sum_of(window.iter().map(|dim| dim.size).product())
+            }
+            _ => sum_of(operands[0].shape().count() / result.shape().count().max(1)),
         },
         _ => return None,
     })
@@ -170,7 +174,7 @@ fn rounding(element: ElementType) -> f64 {
     element.epsilon() * if matches!(element.real(), F32 | F64) { 8.0 } else { 1.5 }
 }
 
-fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], random: &mut Random) {
+fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], noise: &mut Noise) {
     for result in results.iter_mut().filter(|result| result.shape().element.epsilon() > 0.0) {
         let Some(slack) = slack(op, operands, result) else { continue };
         let element = result.shape().element;
@@ -180,8 +184,10 @@ fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], random: &mut 
         let disturbed = result.numbers().enumerate().map(|(i, number)| {
             let magnitude = match slack {
                 // Nothing says what complex arithmetic does with infinities.
-                _ if is_complex && !size(number).is_finite() => return random.special(element),
-                Slack::Any => return random.special(element),
+                _ if is_complex && !size(number).is_finite() => {
+                    return noise.random.special(element);
+                }
+                Slack::Any => return noise.random.special(element),
                 Slack::Exact => 0.0,
                 Slack::Relative if number.is_zero() => 0.0,
                 Slack::Relative => size(number) + least / element.epsilon(),
@@ -189,18 +195,28 @@ fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], random: &mut 
                 Slack::Terms(magnitude) => size(number) + magnitude,
             };
             let (z, reach) = (number.to_complex(), magnitude * rounding(element));
-            Complex64::new(nudge(z.re, reach, random), nudge(z.im, reach, random)).into()
+            Complex64::new(noise.nudge(z.re, reach), noise.nudge(z.im, reach)).into()
         });
         *result = Literal::from_numbers(result.shape().clone(), disturbed.collect::<Vec<Number>>());
     }
 }
 
-fn nudge(x: f64, reach: f64, random: &mut Random) -> f64 {
-    match x {
-        _ if x.is_nan() => f64::from_bits(x.to_bits() | random.bits()).copysign(random.unit()),
-        _ if x.is_infinite() || !reach.is_finite() => x,
-        0.0 if reach == 0.0 => x.copysign(random.unit()),
-        _ => x + reach * random.unit(),
+struct Noise {
+    random: Random,
+    /// Of every NaN and zero whose sign is free, unless each has its own.
+    sign: Option<f64>,
+}
+
+impl Noise {
+    fn nudge(&mut self, x: f64, reach: f64) -> f64 {
+        let unit = self.random.unit();
+        let sign = self.sign.unwrap_or(unit);
+        match x {
+            _ if x.is_nan() => f64::from_bits(x.to_bits() | self.random.bits()).copysign(sign),
+            _ if x.is_infinite() || !reach.is_finite() => x,
+            0.0 if reach == 0.0 => x.copysign(sign),
+            _ => x + reach * unit,
+        }
     }
 }
 

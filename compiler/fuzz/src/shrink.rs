@@ -92,7 +92,14 @@ enum Change {
 fn changes(computation: &Computation, is_entry: bool) -> Vec<Change> {
     let is_made = |&inst: &Inst| !matches!(computation[inst].op, Op::Parameter { .. });
     let insts: Vec<_> = computation.insts().filter(is_made).collect();
-    let values: Vec<_> = insts.iter().flat_map(|&inst| computation.values(inst)).collect();
+    // A reduction means nothing unless its initial values are identities, so they stay.
+    let initial = |&inst: &Inst| match (&computation[inst].op, &computation[inst].operands) {
+        (Op::Reduce { .. } | Op::ReduceWindow { .. }, all) => &all[all.len() / 2..],
+        _ => &[],
+    };
+    let fixed: Vec<_> = insts.iter().flat_map(initial).collect();
+    let values = insts.iter().flat_map(|&inst| computation.values(inst));
+    let values: Vec<_> = values.filter(|value| !fixed.contains(&value)).collect();
     let mut all = Vec::new();
     if is_entry {
         let results = computation.results();

@@ -174,6 +174,7 @@ def linear_algebra(a):
         jax.scipy.linalg.lu(a[0]),
         jnp.linalg.slogdet(a[:, :3]),
         jnp.linalg.qr(a),
+        lax.linalg.tridiagonal_solve(*a.transpose(2, 0, 1), a),
         (values, vectors * values[:, None] @ vectors.mT),
         (jnp.linalg.pinv(a), jnp.linalg.svdvals(a)),
     )

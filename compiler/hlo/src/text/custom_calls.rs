@@ -5,7 +5,7 @@ use super::API_VERSIONS;
 use super::attributes::{Attributes, one_of};
 use super::operations::Line;
 use super::tree::declared;
-use crate::expand::{self, Reflections, TriangularSolve};
+use crate::expand::{self, Pivoting, Reflections, TriangularSolve, Tridiagonal};
 use crate::{CustomCall, CustomCallApi, Op, Tensor};
 use firnc_base::{Lexer, Result, ensure, error};
 
@@ -123,6 +123,11 @@ impl<'t> Line<'_, 't> {
                     conjugate: self.option_is("trans_x", b'C')?,
                 };
                 self.arrays().map(|[a, b]| vec![expand::triangular_solve(a, b, how)])?
+            }
+            "gtsv" => {
+                let [lower, main, upper, b] = self.arrays()?;
+                let x = Tridiagonal { lower, main, upper }.solve(b, Pivoting::Partial)?;
+                vec![lower, main, upper, x, self.info(4, x.is_nan())?]
             }
             "geqrf" => {
                 let Reflections { packed, taus } = Reflections::of(self.arrays::<1>()?[0])?;

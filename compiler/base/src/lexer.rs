@@ -26,8 +26,12 @@ fn is_name_char(c: char) -> bool {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let mut lexer = Self { text, rest: text };
+        Self::starting_at(text.strip_prefix('\u{feff}').unwrap_or(text), 0)
+    }
+
+    /// Skips so many bytes, which still count towards lines and columns.
+    pub fn starting_at(text: &'a str, start: usize) -> Self {
+        let mut lexer = Self { text, rest: &text[start.min(text.len())..] };
         lexer.advance(0);
         lexer
     }

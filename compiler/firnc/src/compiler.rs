@@ -1,5 +1,6 @@
 //! The one way from a model to an object, which every subcommand takes all or part of.
 
+use crate::custom::UserKernels;
 use crate::dump::{Dump, Report};
 use crate::interface::as_real;
 use crate::passes::{self, IMPORT, LOWER, UserPass};
@@ -24,6 +25,7 @@ pub struct Compiler {
     /// Stands for the module's name in dumps.
     pub(crate) dump_name: Option<String>,
     pub(crate) progress: Progress,
+    pub(crate) user_kernels: UserKernels,
     hlo_passes: Vec<UserPass<hlo::Module>>,
     loops_passes: Vec<UserPass<loops::Module>>,
 }
@@ -61,6 +63,7 @@ impl Compiler {
             flags: XlaFlags::default(),
             dump_name: None,
             progress: Progress::hidden(),
+            user_kernels: UserKernels::default(),
             hlo_passes: Vec::new(),
             loops_passes: Vec::new(),
         }
@@ -144,12 +147,15 @@ impl Compiler {
     /// Starts on the module `name`, with the dumps that the flags ask for.
     pub(crate) fn job(&self, name: &str) -> Result<Job<'_>> {
         let name = self.dump_name.as_deref().unwrap_or(name);
-        Ok(Job { dump: Dump::new(&self.flags, name)?, ..self.side_job() })
+        Ok(Job {
+            dump: Dump::new(&self.flags, name)?,
+            ..self.side_job().with(self.options.clone())
+        })
     }
 
     /// Starts on a module of firnc's own making, which is neither dumped nor profiled.
     pub(crate) fn side_job(&self) -> Job<'_> {
-        Job { compiler: self, machine: &self.machine, dump: None }
+        Job { compiler: self, machine: &self.machine, options: self.options.coarse(), dump: None }
     }
 }
 
@@ -179,12 +185,17 @@ pub(crate) struct Plan {
 pub(crate) struct Job<'a> {
     compiler: &'a Compiler,
     machine: &'a Machine,
+    options: Options,
     dump: Option<Dump<'a>>,
 }
 
 impl<'a> Job<'a> {
     pub(crate) fn on(self, machine: &'a Machine) -> Self {
         Self { machine, ..self }
+    }
+
+    pub(crate) fn with(self, options: Options) -> Self {
+        Self { options, ..self }
     }
 
     pub(crate) fn dump(&self) -> Option<&Dump<'a>> {
@@ -199,8 +210,27 @@ impl<'a> Job<'a> {
     pub(crate) fn optimize(&mut self, Model { module, signature }: Model) -> Result<Model> {
         self.dump.iter().try_for_each(|dump| dump.hlo("before_optimizations", &module))?;
         let module = self.run(self.compiler.hlo_pipelines(), module, true)?;
+        let module = self.replace_kernels(module)?;
         self.dump.iter().try_for_each(|dump| dump.hlo("cpu_after_optimizations", &module))?;
         Ok(Model { module, signature })
+    }
+
+    /// Kernels are formed in lowering, so finding the ones to replace takes a lowering of its own.
+    fn replace_kernels(&self, module: hlo::Module) -> Result<hlo::Module> {
+        let Compiler { user_kernels, .. } = self.compiler;
+        if !user_kernels.has_replacements() {
+            return Ok(module);
+        }
+        let kernels =
+            firnc_lower::lower(&module, &self.machine.target(), &self.options.coarse())?.kernels;
+        let optimize = |entry| {
+            let kernel = hlo::Module { name: "replacement".into(), entry };
+            Ok(self.compiler.side_job().run(self.compiler.hlo_pipelines(), kernel, false)?.entry)
+        };
+        Ok(hlo::Module {
+            entry: user_kernels.replace(&module.entry, &kernels, &optimize)?,
+            ..module
+        })
     }
 
     /// Takes optimised HLO.
@@ -209,7 +239,10 @@ impl<'a> Job<'a> {
         let mut plan = Plan::of(model.signature.clone(), Vec::new());
         let mut calls = Vec::new();
         for target in self.machine.targets() {
-            let mut lowered = firnc_lower::lower(&model.module, &target, &self.compiler.options)?;
+            // A tile suits one CPU, so it is for the first version only.
+            let options = if calls.is_empty() { &self.options } else { &self.options.coarse() };
+            let mut lowered = firnc_lower::lower(&model.module, &target, options)?;
+            self.compiler.user_kernels.splice(&mut lowered.module);
             match (plan.versions.first(), &self.dump) {
                 (Some(first), _) => lowered.module.share_constants(first),
                 (None, Some(dump)) => plan.report = dump.lowered(model, &lowered)?,
@@ -248,9 +281,11 @@ impl<'a> Job<'a> {
             versions.push(self.run(pipelines, module, versions.is_empty())?);
         }
 
-        let interface = Interface::new(entry, signature, counters, &versions);
+        let Compiler { user_kernels, .. } = self.compiler;
+        let mut interface = Interface::new(entry, signature, counters, &versions);
+        interface.custom_calls.retain(|target, _| !user_kernels.defines(target));
         let entry = Entry { name: entry.into(), versions, description: interface.describe() };
-        Ok((interface, Program::new(self.machine, vec![entry], Vec::new())?))
+        Ok((interface, Program::new(self.machine, vec![entry], user_kernels.libraries())?))
     }
 
     fn run<M: Text>(&mut self, pipelines: Vec<Pipeline<M>>, module: M, dumped: bool) -> Result<M> {

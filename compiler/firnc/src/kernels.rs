@@ -3,7 +3,7 @@
 use crate::compiler::DEFAULT_ENTRY;
 use crate::interface::as_real;
 use crate::{Compiler, Model};
-use firnc_base::{Literal, Result};
+use firnc_base::{Literal, Result, error};
 use firnc_hlo::{Builder, Computation, Extracted, Inst, Module, Op, Users, Value};
 use firnc_lower::{Boundary, Kernel, fusion_boundaries};
 use std::collections::hash_map::Entry;
@@ -26,6 +26,14 @@ impl Piece<'_> {
             entry: self.hlo.computation.clone(),
         })
     }
+}
+
+pub(crate) fn find<'a>(kernels: &'a [Kernel], name: &str) -> Result<&'a Kernel> {
+    kernels.iter().find(|kernel| kernel.name == name).ok_or_else(|| {
+        error!("the model has no kernel `{name}`")
+            .help("`firnc kernels` lists them")
+            .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str()))
+    })
 }
 
 pub(crate) fn cut<'a>(

@@ -32,6 +32,7 @@ pub mod cli;
 mod compare;
 mod compiler;
 mod counters;
+mod custom;
 mod dump;
 mod emit;
 mod files;
@@ -44,6 +45,7 @@ mod passes;
 mod progress;
 mod runtime;
 mod text;
+mod tune;
 mod xla_flags;
 
 pub use compiler::{Compiled, Compiler};

@@ -6,7 +6,7 @@ use crate::files::{extension, read};
 use crate::text::Text;
 use firnc_base::{Context, Result, Signature, bail, error};
 use firnc_tensorflow::{
-    self as tensorflow, Bytes, Checkpoint, Config, GraphDef, Request, SavedModel,
+    self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
 };
 use std::path::{Path, PathBuf};
 
@@ -48,9 +48,13 @@ pub struct ImportOptions {
 impl Model {
     /// Reads a GraphDef, a SavedModel folder, or HLO text in a `.hlo` or `.txt` file.
     pub fn load(path: &Path, options: &ImportOptions) -> Result<Self> {
+        Self::load_with(path, options, Vec::new())
+    }
+
+    fn load_with(path: &Path, options: &ImportOptions, custom_ops: Vec<CustomOp>) -> Result<Self> {
         match Format::of(path, options)? {
             Format::TensorFlow => {
-                Graph::load(path, options.tag_set.as_deref())?.import(path, options)
+                Graph::load(path, options.tag_set.as_deref())?.import(path, options, custom_ops)
             }
             Format::Hlo => Ok(Self::from_hlo(Text::read(path)?)),
             _ => Err(error!("{}: this needs a graph or HLO, not compiled code", path.display())
@@ -61,6 +65,15 @@ impl Model {
     /// A model whose arguments and results have no names.
     pub fn from_hlo(module: firnc_hlo::Module) -> Self {
         Self { signature: module.signature(), module }
+    }
+}
+
+impl Compiler {
+    /// Reads a model, and ties its custom calls to the user's kernels.
+    pub(crate) fn load(&self, path: &Path, options: &ImportOptions) -> Result<Model> {
+        let mut model = Model::load_with(path, options, self.user_kernels.custom_ops())?;
+        self.user_kernels.bind(std::slice::from_mut(&mut model))?;
+        Ok(model)
     }
 }
 
@@ -103,10 +116,13 @@ pub(crate) enum Program {
 }
 
 impl Program {
-    pub(crate) fn load(path: &Path, options: &ImportOptions) -> Result<Self> {
+    pub(crate) fn load(path: &Path, options: &ImportOptions, compiler: &Compiler) -> Result<Self> {
         match Format::of(path, options)? {
-            Format::Loops => Text::read(path).map(Self::Loops),
-            _ => Model::load(path, options).map(Self::Hlo),
+            Format::Loops => {
+                let module = Text::read(path)?;
+                compiler.user_kernels.check_outside_calls(&module).and(Ok(Self::Loops(module)))
+            }
+            _ => compiler.load(path, options).map(Self::Hlo),
         }
     }
 
@@ -147,7 +163,12 @@ impl Graph {
         Ok(Self::Saved { model, folder: file.with_file_name("") })
     }
 
-    fn import(mut self, path: &Path, options: &ImportOptions) -> Result<Model> {
+    fn import(
+        mut self,
+        path: &Path,
+        options: &ImportOptions,
+        custom_ops: Vec<CustomOp>,
+    ) -> Result<Model> {
         let picks = options.tag_set.is_some() || options.signature_def_key.is_some();
         if picks && matches!(self, Self::Alone(_)) {
             bail!("{}: only a SavedModel has tags and signatures", path.display());
@@ -173,7 +194,7 @@ impl Graph {
         let options = tensorflow::Options {
             name: "model".into(),
             infer_readonly: options.config.is_none(),
-            ..Default::default()
+            custom_ops,
         };
         let (module, signature) =
             tensorflow::import(self.definition(), &config, &options).at(|| path.display())?;

@@ -1,12 +1,14 @@
 //! LLVM IR that users give: kernels to link in, and whole programs to compile.
 
 use crate::machine::{Machine, Triple};
+use crate::program::description_symbol;
 use crate::session::{Output, Session, from_llvm};
 use firnc_base::{Context, Result, ensure};
 use inkwell::GlobalVisibility;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
-use inkwell::values::GlobalValue;
+use inkwell::values::{BasicValueEnum, FunctionValue, GlobalValue};
+use std::collections::BTreeMap;
 
 /// The contents of a `.ll` or `.bc` file.
 #[derive(Clone, Debug)]
@@ -24,6 +26,54 @@ pub fn compile_ir(machine: &Machine, program: &Library) -> Result<Vec<u8>> {
 }
 
 impl Library {
+    /// The functions that it exports, and how many parameters each has.
+    pub fn functions(&self, machine: &Machine) -> Result<BTreeMap<String, usize>> {
+        let session = Session::new(machine);
+        let module = self.parse(&session, machine)?;
+        let entry = |f: FunctionValue| (name(f.as_global_value()), f.count_params() as usize);
+        Ok(exported_functions(&module).map(entry).collect())
+    }
+
+    /// The description of its entry, if it is a whole program of firnc's.
+    pub fn description(&self, machine: &Machine) -> Result<Option<String>> {
+        let session = Session::new(machine);
+        let module = self.parse(&session, machine)?;
+        Ok(exported_functions(&module).find_map(|entry| {
+            let symbol = description_symbol(&name(entry.as_global_value()));
+            let BasicValueEnum::ArrayValue(text) = module.get_global(&symbol)?.get_initializer()?
+            else {
+                return None;
+            };
+            Some(String::from_utf8_lossy(text.as_const_string()?.strip_suffix(&[0])?).into_owned())
+        }))
+    }
+
+    /// Turns a whole program into the custom call `symbol`, which takes a status. The call's results
+    /// are the `results` of `entry`, and then its scratch memory.
+    pub fn behind_custom_call(
+        &self,
+        machine: &Machine,
+        entry: &str,
+        results: usize,
+        symbol: &str,
+    ) -> Result<Self> {
+        let session = Session::new(machine);
+        let module = self.parse(&session, machine)?;
+        // Every extracted kernel has the same names.
+        let defined = globals(&module).filter(|global| !global.is_declaration());
+        for global in defined.filter(|&global| !name(global).starts_with("llvm.")) {
+            global.set_name(&format!("{symbol}.{}", name(global)));
+        }
+        let adapter = include_str!("adapter.ll")
+            .replace("$SYMBOL", symbol)
+            .replace("$ENTRY", entry)
+            .replace("$RESULTS", &results.to_string())
+            .replace("$SIZE", &format!("i{}", 8 * machine.triple.pointer_bytes()));
+        let adapter = Self { name: self.name.clone(), bytes: adapter.into() };
+        module.link_in_module(adapter.parse(&session, machine)?).map_err(from_llvm)?;
+        Ok(Self { bytes: module.print_to_string().to_bytes().into(), ..adapter })
+    }
+
     fn parse<'c>(&self, session: &'c Session, machine: &Machine) -> Result<Module<'c>> {
         let bytes = self.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.bytes);
         let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, &self.name);
@@ -50,7 +100,7 @@ impl Library {
         program: &Module<'c>,
     ) -> Result<Vec<String>> {
         let module = self.parse(session, machine)?;
-        for function in module.get_functions().filter(|f| f.count_basic_blocks() > 0) {
+        for function in exported_functions(&module) {
             let name = function.get_name().to_string_lossy();
             let called = program.get_function(&name).map_or(function.get_type(), |f| f.get_type());
             ensure!(
@@ -87,6 +137,14 @@ pub(crate) fn link<'c>(
         global.set_linkage(Linkage::Internal);
     }
     Ok(())
+}
+
+fn exported_functions<'c>(
+    module: &Module<'c>,
+) -> impl Iterator<Item = FunctionValue<'c>> + use<'c> {
+    let is_local =
+        |f: &FunctionValue| matches!(f.get_linkage(), Linkage::Internal | Linkage::Private);
+    module.get_functions().filter(move |f| f.count_basic_blocks() > 0 && !is_local(f))
 }
 
 fn globals<'c>(module: &Module<'c>) -> impl Iterator<Item = GlobalValue<'c>> + use<'c> {

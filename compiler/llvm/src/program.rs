@@ -29,8 +29,12 @@ pub(crate) struct Export {
 
 impl Export {
     pub(crate) fn description_symbol(&self) -> String {
-        format!("{}_description", self.name)
+        description_symbol(&self.name)
     }
+}
+
+pub(crate) fn description_symbol(entry: &str) -> String {
+    format!("{entry}_description")
 }
 
 /// A program that is ready to become an object, LLVM IR or assembly.

@@ -53,6 +53,20 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// For another CPU, another batch size or a part of the model. Schedules keep only their
+    /// algorithm and threading, and their kernels need not exist.
+    pub fn coarse(&self) -> Self {
+        let mut options = self.clone();
+        for request in &mut options.schedules.0 {
+            request.nests.clear();
+            request.winograd.take_if(|is_winograd| *is_winograd);
+            request.is_optional = true;
+        }
+        options
+    }
+}
+
 pub struct Lowered {
     pub module: loops::Module,
     /// One for each call in the entry function, in the order of the text.
@@ -94,6 +108,9 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
     for request in &options.schedules.0 {
         let (place, name) = (&request.place, &request.name);
         let Some(kernel) = kernels.iter().find(|kernel| kernel.name == *name) else {
+            if request.is_optional {
+                continue;
+            }
             return Err(error!("{place}: there is no kernel `{name}`")
                 .help("`firnc kernels` lists them")
                 .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str())));

@@ -9,7 +9,7 @@ use crate::plan::Plan;
 use crate::variables::{declared_variables, variable_name};
 use firnc_base::{Context, Port, Result, Role, Shape, Signature, error};
 use firnc_hlo::{Module, Tensor, Tracer};
-use firnc_proto::{Config, GraphDef, Variable};
+use firnc_proto::{Config, GraphDef, NodeDef, Variable};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Debug, Default)]
@@ -24,8 +24,10 @@ pub struct Options {
 /// Nodes that become a custom call on their inputs, in place of whatever they were.
 #[derive(Clone, Debug)]
 pub struct CustomOp {
-    /// An op type or a node's name. It is also the call's target.
+    /// An op type or a node's name, unless the graph has a custom call of this target already. It
+    /// is also the new call's target.
     pub name: String,
+    /// None if the user has not declared them.
     pub results: Vec<Shape>,
 }
 
@@ -43,7 +45,9 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     let plan = Plan::new(Graph::between(&graph.node, &feeds, &fetches)?)?;
 
     let tracer = Tracer::new();
-    let importer = Importer::new(&tracer, graph, &options.custom_ops);
+    let mut custom_ops = options.custom_ops.clone();
+    custom_ops.retain(|custom| !has_custom_call(graph, &custom.name));
+    let importer = Importer::new(&tracer, graph, &custom_ops);
     let parameter = |port: &Port| Item::Tensor(tracer.parameter(port.shape.clone()));
     let arguments = signature.arguments.iter().map(parameter).collect();
     let variables: Vec<_> = (config.variable.iter().zip(variable_ports))
@@ -70,11 +74,21 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     Ok((Module { name: options.name.clone(), entry: tracer.finish(&results)? }, signature))
 }
 
-fn variable_ports(graph: &GraphDef, variables: &[Variable]) -> Result<Vec<Port>> {
+fn all_nodes(graph: &GraphDef) -> impl Iterator<Item = &NodeDef> {
     let bodies = graph.library.iter().flat_map(|library| &library.function);
-    let nodes = graph.node.iter().chain(bodies.flat_map(|function| &function.node_def));
+    graph.node.iter().chain(bodies.flat_map(|function| &function.node_def))
+}
+
+fn has_custom_call(graph: &GraphDef, target: &str) -> bool {
+    all_nodes(graph).filter(|node| node.op.starts_with("XlaCustomCall")).any(|node| {
+        let names = ["target_name", "call_target_name"].map(|key| Attrs::of(node).attr(key).ok());
+        names.contains(&Some(target))
+    })
+}
+
+fn variable_ports(graph: &GraphDef, variables: &[Variable]) -> Result<Vec<Port>> {
     let declared: FxHashMap<_, _> =
-        declared_variables(nodes).map(|node| (variable_name(node), node)).collect();
+        declared_variables(all_nodes(graph)).map(|node| (variable_name(node), node)).collect();
     let port = |variable: &Variable| {
         let name = variable.node_name.as_str();
         let node = declared.get(name).ok_or_else(|| {

@@ -142,7 +142,7 @@ impl Compile {
         let mut outputs =
             Outputs::sparing([Some(&path), self.import.config.as_ref()].into_iter().flatten());
         compiler.progress.show("reading the model");
-        let program = Program::load(&path, &self.import)?;
+        let program = Program::load(&path, &self.import, &compiler)?;
         if let Some(path) = &self.out.out_session_module {
             let Program::Hlo(model) = &program else {
                 return Err(error!("--out_session_module needs HLO, not loop IR"));

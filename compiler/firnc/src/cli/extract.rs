@@ -5,10 +5,10 @@ use super::arrays::Arguments;
 use super::setup::Subject;
 use crate::compiler::Plan;
 use crate::files::{Outputs, create_folder};
-use crate::kernels::{cut, observe};
+use crate::kernels::{cut, find, observe};
 use crate::npy;
 use crate::text::{Detail, Text};
-use firnc_base::{Result, error};
+use firnc_base::Result;
 use firnc_llvm::{Stage, Weights};
 use std::path::PathBuf;
 
@@ -32,11 +32,7 @@ impl Extract {
     pub(super) fn run(self, extend: Extension) -> Result<()> {
         let compiler = self.subject.flags.native(extend)?;
         let (model, Plan { kernels, .. }) = self.subject.kernels(&compiler)?;
-        let kernel = kernels.iter().find(|kernel| kernel.name == self.kernel).ok_or_else(|| {
-            error!("the model has no kernel `{}`", self.kernel)
-                .help("`firnc kernels` lists them")
-                .suggest(&self.kernel, kernels.iter().map(|kernel| kernel.name.as_str()))
-        })?;
+        let kernel = find(&kernels, &self.kernel)?;
         let pieces = cut(&model.module.entry, [kernel])?;
         let arguments = self.arguments.load(&model.signature)?;
         let seen = observe(&compiler, &model, &arguments, &pieces)?.kernels.remove(0);

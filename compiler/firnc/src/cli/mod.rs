@@ -10,11 +10,13 @@ mod kernels;
 mod manual;
 mod ops;
 mod opt;
+mod own_kernels;
 mod profile;
 mod run;
 mod setup;
 mod table;
 mod targets;
+mod tune;
 mod verify;
 mod words;
 
@@ -37,6 +39,7 @@ enum Command {
     Kernels(kernels::Kernels),
     Extract(extract::Extract),
     Verify(verify::Verify),
+    Tune(tune::Tune),
     Opt(opt::Opt),
     /// List the TensorFlow ops that firnc compiles
     Ops,
@@ -82,6 +85,7 @@ impl Command {
             Self::Kernels(command) => command.run(extend),
             Self::Extract(command) => command.run(extend),
             Self::Verify(command) => command.run(extend),
+            Self::Tune(command) => command.run(extend),
             Self::Opt(command) => command.run(extend),
             Self::Ops => ops::run(),
             Self::Targets => targets::run(),

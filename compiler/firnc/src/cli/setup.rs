@@ -1,5 +1,6 @@
 //! The flags that subcommands share: which model, and how to compile it.
 
+use super::own_kernels::OwnKernels;
 use super::{Extension, warn};
 use crate::compiler::{DEFAULT_ENTRY, Plan, no_such_pass};
 use crate::files::read;
@@ -30,6 +31,8 @@ pub(super) struct CompilerFlags {
     #[arg(long, value_name = "NAME:AFTER:COMMAND")]
     add_pass: Vec<String>,
     #[command(flatten)]
+    pub own_kernels: OwnKernels,
+    #[command(flatten)]
     xla: XlaFlags,
 }
 
@@ -47,6 +50,7 @@ impl CompilerFlags {
         )?);
         compiler.options.winograd = !self.no_winograd;
         compiler.flags = self.xla.clone();
+        self.own_kernels.give_to(&mut compiler)?;
         extend(&mut compiler)?;
         for pass in &self.add_pass {
             add_pass(&mut compiler, pass).at(|| "--add_pass")?;
@@ -87,7 +91,7 @@ pub(super) struct Subject {
 impl Subject {
     pub(super) fn model(&self, compiler: &Compiler) -> Result<Model> {
         compiler.progress.show("reading the model");
-        Model::load(&self.model, &self.import)
+        compiler.load(&self.model, &self.import)
     }
 
     pub(super) fn executable(&self, compiler: &Compiler) -> Result<Executable> {
@@ -104,7 +108,8 @@ impl Subject {
                 Executable::from_object(&object).at(|| ir.name)
             }
             Format::TensorFlow | Format::Hlo | Format::Loops => {
-                let (mut job, plan) = Program::load(&self.model, &self.import)?.plan(compiler)?;
+                let (mut job, plan) =
+                    Program::load(&self.model, &self.import, compiler)?.plan(compiler)?;
                 job.generate(plan, DEFAULT_ENTRY)?.load()
             }
         }

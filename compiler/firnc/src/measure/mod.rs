@@ -45,6 +45,11 @@ impl Latencies {
         Ok(Self { samples, batch, ticks, calls })
     }
 
+    /// For each profile counter, the median.
+    pub(crate) fn ticks_per_run(self) -> Vec<f64> {
+        self.ticks.into_iter().map(|ticks| median(ticks) as f64 / self.batch as f64).collect()
+    }
+
     pub(crate) fn runs(&self) -> usize {
         self.samples.len() * self.batch
     }

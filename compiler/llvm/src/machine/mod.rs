@@ -104,6 +104,19 @@ impl Machine {
         }
     }
 
+    /// Makes Clang compile code that every version can call.
+    pub fn clang_flags(&self) -> Vec<String> {
+        let (triple, cpu) = (&self.triple, self.least_cpu());
+        let key = if triple.architecture == Architecture::X86_64 { "arch" } else { "cpu" };
+        let mut flags = vec![format!("--target={}", triple.name), format!("-m{key}={}", cpu.name)];
+        flags.extend(self.abi().map(|abi| format!("-mabi={abi}")));
+        flags.extend((!triple.hosted).then(|| "-ffreestanding".into()));
+        let features =
+            list(&cpu.features).flat_map(|it| ["-Xclang", "-target-feature", "-Xclang", it]);
+        flags.extend(features.map(String::from));
+        flags
+    }
+
     /// The calling convention, where the triple does not imply it.
     pub(crate) fn abi(&self) -> Option<&'static str> {
         let riscv = self.triple.architecture == Architecture::RiscV64;

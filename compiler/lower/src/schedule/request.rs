@@ -16,6 +16,8 @@ pub(crate) struct KernelRequest {
     pub name: String,
     /// The file and the line.
     pub place: String,
+    /// Whether the kernel may be absent.
+    pub is_optional: bool,
     pub winograd: Option<bool>,
     pub threads: Option<bool>,
     /// None, or one for each nest.

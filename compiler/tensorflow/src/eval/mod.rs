@@ -130,6 +130,13 @@ impl<'a> Importer<'a> {
 
     fn dispatch(&'a self, node: &Node<'a>) -> Result<Vec<Item<'a>>> {
         if let Some(CustomOp { name, results }) = self.custom_op(node.def, &node.path) {
+            if results.is_empty() {
+                return Err(error!("the kernel for `{name}` does not say what its results are")
+                    .help(
+                        "in loop IR, make them `out` buffers; in C or LLVM IR, declare them, as in \
+                     `// firnc: function(f32[4]) -> f32[4]`",
+                    ));
+            }
             let call = CustomCall {
                 target: name.clone(),
                 api: CustomCallApi::Original,

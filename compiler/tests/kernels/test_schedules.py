@@ -1,0 +1,87 @@
+"""--replace_kernel, --schedule and `firnc tune`."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from authoring import kernels, results, write
+from driving import NETWORK, compile_model, firnc, hlo, refusal
+
+X = np.linspace(-1, 1, 48 * 64, dtype=np.float32).reshape(48, 64)
+
+
+def two_products():
+    dims = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+    return hlo(
+        "x = f32[48,64] parameter(0)",
+        "t = f32[64,48] parameter(1)",
+        f'p = f32[48,48] dot(x, t), {dims}, metadata={{op_name="first"}}',
+        "n = f32[48,48] negate(p)",
+        f'y = f32[48,64] dot(n, x), {dims}, metadata={{op_name="second"}}',
+    )
+
+
+@pytest.mark.parametrize(
+    ("level", "old", "new"),
+    [("hlo", "negate(", "abs("), ("loops", "negate ", "abs "), ("ll", "fneg ", "freeze ")],
+)
+def test_an_edited_kernel_goes_back(level, old, new):
+    model, x = two_products(), np.abs(X)
+    firnc("extract", *model, "--kernel=dot_first", "--out_dir=k")
+    file = Path(f"k/kernel.{level}")
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+    [y] = results(model, [x, x.T.copy()], f"--replace_kernel=dot_first={file}")
+    np.testing.assert_allclose(y, x @ x.T @ x, rtol=1e-5)
+
+
+@pytest.mark.parametrize("level", ["hlo", "loops", "ll"])
+def test_all_kernels_can_be_replaced_at_once(level):
+    firnc("run", *NETWORK, "--out_dir=expected")
+    flags = []
+    for name in [kernel["name"] for kernel in kernels(NETWORK)]:
+        firnc("extract", *NETWORK, f"--kernel={name}", f"--out_dir={name}")
+        flags.append(f"--replace_kernel={name}={name}/kernel.{level}")
+    firnc("run", *NETWORK, *flags, "--expect=expected", "--threads=2")
+
+
+def test_a_replacement_must_fit():
+    model = two_products()
+    other = write("k.loops", "func @k(%x: in f32[2], %y: out f32[2]) { copy %y[0], %x[0], 2 }")
+    said = refusal("run", *model, f"--replace_kernel=dot_first={other}")
+    assert "`dot_first`" in said and "the kernel: (f32[2]) -> f32[2]" in said
+    assert "did you mean `dot_first`" in refusal("run", *model, f"--replace_kernel=dot_frst={other}")
+
+
+def test_what_is_printed_is_a_schedule_that_changes_nothing():
+    lines = [f"{kernel['name']}: {kernel['schedule']}\n" for kernel in kernels(NETWORK)]
+    compile_model(NETWORK, "--target_cpu=native", name="plain")
+    compile_model(NETWORK, "--target_cpu=native", f"--schedule={write('s', ''.join(lines))}")
+    assert Path("model.o").read_bytes() == Path("plain.o").read_bytes()
+
+
+def test_a_schedule_is_followed_by_every_subcommand():
+    model, line = two_products(), "threads=on [48,48/64] vectors=b:1x4 rows=a:5 order=ba"
+    schedule = f"--schedule={write('s', f'dot_first: {line}  # Slow.')}"
+    assert kernels(model, schedule)[0]["schedule"] == line
+    [y] = results(model, [X, X.T.copy()], schedule, "--threads=2")
+    np.testing.assert_allclose(y, -X @ X.T @ X, atol=0.01)
+    assert re.search(r"\(whole model\).* ok", firnc("verify", *model, schedule))
+    firnc("extract", *model, schedule, "--kernel=dot_second", "--out_dir=k")
+    compile_model(model, schedule)
+
+
+def test_an_impossible_schedule_says_why():
+    schedule = write("s", "\ndot_first: [48,48/64] vectors=b:12x4 rows=a:48")
+    said = refusal("kernels", *two_products(), f"--schedule={schedule}")
+    assert "s:2: `dot_first`: the tile needs 576 registers" in said
+
+
+def test_tuning_writes_a_schedule_that_gives_the_same_results():
+    said = firnc("tune", *NETWORK, "--seconds=5", "--threads=2", "--out=tuned")
+    assert re.search(r"after \d+ trials, tuned makes the model", said)
+    assert Path("tuned").read_text().startswith("# Tuned with --target_cpu=")
+    firnc("run", *NETWORK, "--out_dir=expected")
+    firnc("run", *NETWORK, "--schedule=tuned", "--expect=expected", "--threads=2")

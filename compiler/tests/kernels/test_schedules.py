@@ -19,7 +19,8 @@ def two_products():
         "t = f32[64,48] parameter(1)",
         f'p = f32[48,48] dot(x, t), {dims}, metadata={{op_name="first"}}',
         "n = f32[48,48] negate(p)",
-        f'y = f32[48,64] dot(n, x), {dims}, metadata={{op_name="second"}}',
+        f'y = f32[64,64] dot(t, x), {dims}, metadata={{op_name="second"}}',
+        "both = (f32[48,48], f32[64,64]) tuple(n, y)",
     )
 
 
@@ -33,8 +34,8 @@ def test_an_edited_kernel_goes_back(level, old, new):
     file = Path(f"k/kernel.{level}")
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new))
-    [y] = results(model, [x, x.T.copy()], f"--replace_kernel=dot_first={file}")
-    np.testing.assert_allclose(y, x @ x.T @ x, rtol=1e-5)
+    y, _ = results(model, [x, x.T.copy()], f"--replace_kernel=dot_first={file}")
+    np.testing.assert_allclose(y, x @ x.T, rtol=1e-5)
 
 
 @pytest.mark.parametrize("level", ["hlo", "loops", "ll"])
@@ -52,6 +53,9 @@ def test_a_replacement_must_fit():
     other = write("k.loops", "func @k(%x: in f32[2], %y: out f32[2]) { copy %y[0], %x[0], 2 }")
     said = refusal("run", *model, f"--replace_kernel=dot_first={other}")
     assert "`dot_first`" in said and "the kernel: (f32[2]) -> f32[2]" in said
+    firnc("extract", *model, "--kernel=dot_second", "--out_dir=k")
+    said = refusal("run", *model, "--replace_kernel=dot_first=k/kernel.loops")
+    assert 'computes other nodes than `dot_first`, which has ["first"]' in said
     assert "did you mean `dot_first`" in refusal("run", *model, f"--replace_kernel=dot_frst={other}")
 
 
@@ -66,8 +70,8 @@ def test_a_schedule_is_followed_by_every_subcommand():
     model, line = two_products(), "threads=on [48,48/64] vectors=b:1x4 rows=a:5 order=ba"
     schedule = f"--schedule={write('s', f'dot_first: {line}  # Slow.')}"
     assert kernels(model, schedule)[0]["schedule"] == line
-    [y] = results(model, [X, X.T.copy()], schedule, "--threads=2")
-    np.testing.assert_allclose(y, -X @ X.T @ X, atol=0.01)
+    y, _ = results(model, [X, X.T.copy()], schedule, "--threads=2")
+    np.testing.assert_allclose(y, -X @ X.T, atol=1e-4)
     assert re.search(r"\(whole model\).* ok", firnc("verify", *model, schedule))
     firnc("extract", *model, schedule, "--kernel=dot_second", "--out_dir=k")
     compile_model(model, schedule)

@@ -4,6 +4,7 @@ use super::Extension;
 use super::arrays::Arguments;
 use super::setup::Subject;
 use crate::compiler::Plan;
+use crate::custom::provenance;
 use crate::files::{Outputs, create_folder};
 use crate::kernels::{cut, find, observe};
 use crate::npy;
@@ -44,11 +45,14 @@ impl Extract {
 
         let path = |extension| self.out_dir.join("kernel").with_extension(extension);
         let (alone, mut job) = (pieces[0].model(), compiler.side_job());
-        outputs.add_text(&path("hlo"), alone.module.text(Detail::FULL))?;
+        let note = provenance(kernel);
+        let hlo = alone.module.text(Detail::FULL);
+        outputs.add_text(&path("hlo"), format_args!("// {note}\n{hlo}"))?;
         let plan = job.lower(&alone, false)?;
-        outputs.add_text(&path("loops"), plan.versions[0].text(Detail::FULL))?;
+        outputs.add_text(&path("loops"), format_args!("// {note}\n{}", plan.versions[0]))?;
         let (_, program) = job.link(plan, "kernel")?;
         outputs.add_with(&path("ll"), |out| {
+            writeln!(out, "; {note}")?;
             program.write_ir(Stage::Unoptimized, Weights::Included, out)
         })?;
         outputs.commit()

@@ -2,6 +2,7 @@
 
 use super::clang;
 use super::declaration::{Declaration, Shapes};
+use super::replace::provenance_in;
 use crate::Interface;
 use crate::files::{extension, in_file, read};
 use crate::text::Text;
@@ -19,6 +20,8 @@ pub(super) struct Kernel {
     /// C and LLVM IR have none unless they are declared.
     pub shapes: Option<Shapes>,
     pub body: Body,
+    /// The comment by which `firnc extract` said what it computes, if that is still there.
+    pub provenance: Option<String>,
 }
 
 pub(super) enum Body {
@@ -76,7 +79,8 @@ impl Kernel {
             _ => return Err(error!("{file}: a kernel is a .hlo, .loops, .c, .ll or .bc file")),
         };
         ensure!(declared.is_none(), "{file} has its own signature, so it takes no declaration");
-        Ok(Self { file, symbol, shapes: Some(shapes(signature)), body })
+        let provenance = provenance_in(&read(path)?);
+        Ok(Self { file, symbol, shapes: Some(shapes(signature)), body, provenance })
     }
 
     /// The function is the one named `target`, or else the only one that is declared.
@@ -99,7 +103,13 @@ impl Kernel {
                 .help("to use one of another name, declare it: `// firnc: name(f32[4]) -> f32[4]`")
                 .suggest(&symbol, functions.keys().map(String::as_str)));
         };
-        Ok(Self { file, symbol, shapes, body: Body::Function { library, parameters } })
+        Ok(Self {
+            file,
+            symbol,
+            shapes,
+            body: Body::Function { library, parameters },
+            provenance: None,
+        })
     }
 
     pub(super) fn library(&self) -> Option<&Library> {

@@ -9,6 +9,7 @@ mod replace;
 mod splice;
 
 pub(crate) use declaration::Declaration;
+pub(crate) use replace::provenance;
 
 use crate::Model;
 use firnc_base::{Result, ensure, error};

@@ -4,9 +4,22 @@
 use super::kernel::Kernel;
 use super::{Copier, UserKernels};
 use crate::kernels::{Path, Piece, cut, find};
-use firnc_base::{Result, ensure};
+use firnc_base::{Result, ensure, error};
 use firnc_hlo::{Computation, CustomCall, CustomCallApi, Inst, Op};
 use std::collections::{BTreeMap, BTreeSet};
+
+const PROVENANCE: &str = "Computes the nodes: ";
+
+/// A comment for the first line of an extracted kernel. What a kernel of one name takes in depends
+/// on the CPU and on the flags, and its shapes alone do not show that.
+pub(crate) fn provenance(kernel: &firnc_lower::Kernel) -> String {
+    format!("{PROVENANCE}{:?}", kernel.origins)
+}
+
+pub(super) fn provenance_in(file: &[u8]) -> Option<String> {
+    let line = String::from_utf8_lossy(file.split(|&byte| byte == b'\n').next()?);
+    Some(line[line.find(PROVENANCE)?..].trim_end().into())
+}
 
 struct Replacer<'a> {
     user: &'a UserKernels,
@@ -78,6 +91,13 @@ impl Replacer<'_> {
         Piece { kernel: old, hlo, .. }: &Piece,
         new: &Kernel,
     ) -> Result<()> {
+        if new.provenance.as_ref().is_some_and(|said| *said != provenance(old)) {
+            let (file, name, nodes) = (&new.file, &old.name, &old.origins);
+            return Err(error!(
+                "{file}:1: it computes other nodes than `{name}`, which has {nodes:?}"
+            )
+            .help("extract it with the same --target_cpu and flags, or delete that line"));
+        }
         let is_ready = hlo.inputs.iter().all(|input| copier.copies.contains_key(input));
         ensure!(is_ready, "`{}` cannot be replaced, since it reads its own result", old.name);
         let call = CustomCall {

@@ -110,7 +110,10 @@ impl Machine {
         let key = if triple.architecture == Architecture::X86_64 { "arch" } else { "cpu" };
         let mut flags = vec![format!("--target={}", triple.name), format!("-m{key}={}", cpu.name)];
         flags.extend(self.abi().map(|abi| format!("-mabi={abi}")));
-        flags.extend((!triple.hosted).then(|| "-ffreestanding".into()));
+        if triple.name != Self::host().triple.name {
+            // Or Clang's own <stdint.h> would go on to include this machine's.
+            flags.extend(["-ffreestanding", "-fbuiltin"].map(String::from));
+        }
         let features =
             list(&cpu.features).flat_map(|it| ["-Xclang", "-target-feature", "-Xclang", it]);
         flags.extend(features.map(String::from));

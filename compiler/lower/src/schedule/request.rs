@@ -43,7 +43,7 @@ impl KernelRequest {
             return Ok(());
         }
         Err(error!("the kernel's nests are {}", outlines.join(" "))
-            .help("list them all or none; they depend on the CPU and on the algorithm"))
+            .help("list them all or none; they depend on --target_cpu and on the algorithm"))
     }
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct Case {
     pub target: String,
     /// Which schedule each nest takes, counting from the one that is expected to be fastest.
     pub rank: usize,
+    /// How many times smaller the caches are said to be, so that small arrays are treated as large.
+    pub squeeze: usize,
     /// The passes that are switched off.
     pub without: Vec<String>,
 }
@@ -38,10 +40,11 @@ impl Case {
         let mut random = Random::new(seed);
         let target = TARGETS[random.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4])].into();
         let rank = random.pick(&[0, 0, 0, 0, 1, 2, 5, 11]);
+        let squeeze = random.pick(&[1, 1, 8, 64]);
         let odds = random.pick(&[0.0, 0.0, 0.2, 0.7]);
         let without = optional_passes().into_iter().filter(|_| random.chance(odds)).collect();
         let module = Module { name: "fuzz".into(), entry: generate::program(random)? };
-        Ok(Self { module, seed, target, rank, without })
+        Ok(Self { module, seed, target, rank, squeeze, without })
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
@@ -51,11 +54,14 @@ impl Case {
                 comment.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
             value.ok_or_else(|| error!("the first line does not give `{name}`"))
         };
+        let number =
+            |name| field(name)?.parse::<u64>().map_err(|_| error!("`{name}` is not a number"));
         Ok(Self {
             module: firnc_hlo::parse(text)?,
-            seed: field("seed")?.parse().map_err(|_| error!("the seed is not a number"))?,
+            seed: number("seed")?,
             target: field("target")?.into(),
-            rank: field("rank")?.parse().map_err(|_| error!("the rank is not a number"))?,
+            rank: number("rank")? as usize,
+            squeeze: number("squeeze")?.max(1) as usize,
             without: field("without")?.split_terminator(',').map(String::from).collect(),
         })
     }
@@ -75,11 +81,8 @@ impl Case {
 
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { module, seed, target, rank, without } = self;
-        write!(
-            f,
-            "// seed={seed} target={target} rank={rank} without={}\n{module}",
-            without.join(",")
-        )
+        let Self { module, seed, target, rank, squeeze, without } = self;
+        write!(f, "// seed={seed} target={target} rank={rank} squeeze={squeeze} ")?;
+        write!(f, "without={}\n{module}", without.join(","))
     }
 }

@@ -63,7 +63,9 @@ fn compare(case: &Case, arguments: &[Literal], oracle: &mut Oracle) -> Result<()
     let optimized = stage("optimize", firnc_optimize::pipeline().run(case.module.clone(), passes))?;
     let fused = stage("fusion", firnc_lower::pipeline().run(optimized.clone(), passes))?;
     check_text(&fused)?;
-    let (machine, target) = stage("the target", machine(&case.target))?;
+    let (machine, mut target) = stage("the target", machine(&case.target))?;
+    target.l1_bytes /= case.squeeze;
+    target.l2_bytes /= case.squeeze;
     let options = firnc_lower::Options { rank: case.rank, ..Default::default() };
     let lowered = stage("lower", firnc_lower::lower(&fused, &target, &options))?;
     let executable = stage("the back end", Executable::new(&machine, lowered.module))?;

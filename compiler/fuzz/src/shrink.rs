@@ -55,6 +55,7 @@ impl Shrinker {
     /// Prefers the defaults, so that `firnc run` shows the fault. Failing that, the fewest passes.
     fn shrink_settings(&mut self) -> Result<()> {
         self.attempt(Case { target: TARGETS[0].into(), ..self.case.clone() })?;
+        self.attempt(Case { squeeze: 1, ..self.case.clone() })?;
         self.attempt(Case { rank: 0, ..self.case.clone() })?;
         if !self.attempt(Case { without: Vec::new(), ..self.case.clone() })? {
             for pass in optional_passes() {

@@ -67,7 +67,13 @@ impl<'t> Generator<'t> {
         let x = numeric(x).expand_dims(&Vec::from_iter(x.rank()..2));
         let (last, depth) = (x.rank() - 1, x.dim(x.rank() - 1));
         let shape = x.shape().with_dims([depth, self.outputs(3 * x.count(), 3 * depth)]);
-        let [a, b, c] = [(); 3].map(|()| self.weights(&shape, depth));
+        let [a, b, c] = match (self.random.chance(0.7), shape.dims[1]) {
+            (true, _) => [(); 3].map(|()| self.weights(&shape, depth)),
+            (false, width) => {
+                let all = self.weights(&shape.with_dims([depth, 3 * width]), depth);
+                [0, 1, 2].map(|part| all.slice_in(1, part * width..(part + 1) * width))
+            }
+        };
         let scores = x.count() / depth.max(1) * x.dim(last - 1);
         match self.random.range(0..=7) {
             0 => x.matmul(a) * self.activation(x.matmul(b)).convert(x.element()),

@@ -114,6 +114,14 @@ impl<'t> Generator<'t> {
         x.dynamic_update_slice(self.operand(&shape), &self.starts(x))
     }
 
+    /// Changes a larger array that `x` is part of, and then needs `x` again.
+    pub(super) fn overwrite(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let whole = if self.random.chance(0.5) { self.pad(x) } else { self.concatenate(x) };
+        let changed =
+            if self.random.chance(0.7) { self.dynamic_update(whole) } else { self.scatter(whole) };
+        self.fit_dims(changed, &x.dims()) + x
+    }
+
     /// A gather from `x`, with its indices and dimension numbers.
     fn any_gather(&mut self, x: Tensor<'t>) -> (Tensor<'t>, Tensor<'t>, IndexingDims) {
         let sizes = self.window_in(x);

@@ -34,8 +34,10 @@ pub fn fft<'t>(x: Tensor<'t>, kind: FftKind, lengths: &[usize]) -> Tensor<'t> {
         } else {
             // The inverse is the conjugate of the transform of the conjugate.
             z = if is_inverse { z.conj() } else { z };
-            if kind != FftKind::InverseReal {
-                z = transform(z).map(|part| part.slice_in(last, 0..dims[last]));
+            if kind == FftKind::Real {
+                z = half_spectrum(z, length);
+            } else if kind != FftKind::InverseReal {
+                z = transform(z);
             }
             for dim in x.rank() - lengths.len()..last {
                 z = transform(z.map(|p| p.move_dim(dim, last))).map(|p| p.move_dim(last, dim));
@@ -132,14 +134,45 @@ impl<'t> Parts<'t> {
         self.times(other, |a, b| a * b)
     }
 
+    /// Concatenates along the last dimension.
+    fn joined(self, other: Self) -> Self {
+        let (tracer, last) = (self.re.tracer(), self.re.rank().max(1) - 1);
+        let im = Some(tracer.concatenate(&[self.imag(), other.imag()], last));
+        Self { re: tracer.concatenate(&[self.re, other.re], last), im }
+    }
+
     /// The whole spectrum of a real signal, from its first half.
     fn mirrored(self, length: usize) -> Self {
-        let (tracer, last) = (self.re.tracer(), self.re.rank().max(1) - 1);
-        let rest =
-            self.conj().map(|part| part.slice_in(last, 1..length.div_ceil(2)).reverse(&[last]));
-        let im = Some(tracer.concatenate(&[self.imag(), rest.imag()], last));
-        Self { re: tracer.concatenate(&[self.re, rest.re], last), im }
+        let last = self.re.rank().max(1) - 1;
+        self.joined(
+            self.conj().map(|part| part.slice_in(last, 1..length.div_ceil(2)).reverse(&[last])),
+        )
     }
+}
+
+/// The first `length / 2 + 1` of the transform of a real signal. The others are their conjugates.
+///
+/// In [`split`] of a real signal, the columns' transforms are symmetric too, so half of them do.
+fn half_spectrum(signal: Parts<'_>, length: usize) -> Parts<'_> {
+    let (mut dims, kept) = (signal.re.dims(), length / 2 + 1);
+    let rows = signal.map(|part| part.reshape(&[part.count() / length, length]));
+    let half = match factor(length) {
+        _ if length <= DIRECT => rows.times(rows.table(length, kept, length), Tensor::matmul),
+        Some(a) => {
+            let (count, b, half) = (rows.re.dim(0), length / a, a / 2 + 1);
+            let columns = rows.map(|part| part.reshape(&[count, a, b]).matrix_transpose());
+            let twiddled = half_spectrum(columns, a).scaled(rows.table(b, half, length));
+            // Element `[j, k]` is at `j a + k`, and the conjugate of that at `[b - 1 - j, a - k]`.
+            let left =
+                transform(twiddled.map(Tensor::matrix_transpose)).map(Tensor::matrix_transpose);
+            let right = left.conj().map(|part| part.slice_in(2, 1..a.div_ceil(2)).reverse(&[1, 2]));
+            let [left, right] = [left, right].map(|z| z.map(|part| part.slice_in(1, 0..b / 2 + 1)));
+            left.joined(right).map(|part| part.reshape(&[count, (b / 2 + 1) * a]))
+        }
+        None => chirp(rows, length),
+    };
+    dims.splice(dims.len().max(1) - 1.., [kept]);
+    half.map(|part| part.slice_in(1, 0..kept).reshape(&dims))
 }
 
 /// The forward transform along the last dimension.
@@ -147,18 +180,20 @@ fn transform(z: Parts<'_>) -> Parts<'_> {
     let dims = z.re.dims();
     let length = dims.last().copied().unwrap_or(1);
     let rows = z.map(|part| part.reshape(&[part.count() / length, length]));
-    let transformed = match (2..=DIRECT).rev().find(|&factor| length.is_multiple_of(factor)) {
+    let transformed = match factor(length) {
         _ if length == 1 => rows,
         _ if length <= DIRECT => rows.times(z.table(length, length, length), Tensor::matmul),
-        Some(factor) => split(rows, length, balanced(length).unwrap_or(factor)),
+        Some(factor) => split(rows, length, factor),
         None => chirp(rows, length),
     };
     transformed.map(|part| part.reshape(&dims))
 }
 
-/// The least factor that leaves a short transform. The work grows with the sum of the two.
-fn balanced(length: usize) -> Option<usize> {
-    (length.isqrt()..=DIRECT).find(|&factor| length.is_multiple_of(factor))
+/// The short factor to split off. The work grows with the sum of the two factors, so it is the
+/// least that leaves a short transform, or else the greatest.
+fn factor(length: usize) -> Option<usize> {
+    let mut candidates = (length.isqrt()..=DIRECT).chain((2..=DIRECT).rev());
+    candidates.find(|&factor| length.is_multiple_of(factor))
 }
 
 /// With `n = a b`: transforms of length `a` down the columns of `[a, b]`, a twiddle, and

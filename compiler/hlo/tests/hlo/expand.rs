@@ -25,7 +25,7 @@ fn assert_close(got: Tensor, want: Tensor, tolerance: f64) {
 fn fourier_transforms_of_every_kind_of_length() {
     let tracer = &Tracer::new();
     // Direct, split once, with a large prime factor, and prime.
-    for length in [1, 2, 15, 64, 96, 134, 67] {
+    for length in [1, 2, 15, 64, 96, 77, 90, 134, 67] {
         let x = scrambled(tracer, &[2, length]);
         let root =
             |i: usize| Complex64::cis(-TAU * (i / length * (i % length)) as f64 / length as f64);
@@ -34,6 +34,12 @@ fn fourier_transforms_of_every_kind_of_length() {
         let spectrum = transform(x, FftKind::Forward);
         assert_close(spectrum, x.matmul(tracer.constant(table)), 1e-11);
         assert_close(transform(spectrum, FftKind::Inverse), x, 1e-12);
+        let whole = transform(x.real().convert(C128), FftKind::Forward);
+        assert_close(
+            transform(x.real(), FftKind::Real),
+            whole.slice_in(1, 0..length / 2 + 1),
+            1e-12,
+        );
         assert_close(
             transform(transform(x.real(), FftKind::Real), FftKind::InverseReal),
             x.real(),

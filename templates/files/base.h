@@ -82,13 +82,11 @@ class Model {
 
   // Computes the results and updates the variables. On failure error_msg() says why.
   bool Run() {
-    status_ = info_->run(args_.data(), results_.data(), scratch_.get(), executor_);
-#ifndef FIRNC_NO_THREADS
-    if (pool_) pool_->EndRun();
-#endif
-    if (status_ != FIRNC_STATUS_OK) return false;
-    if (has_updates_) ApplyUpdates();
-    return true;
+    const bool ok = Call([this](void *scratch, const firnc_executor *executor) {
+      return info_->run(args_.data(), results_.data(), scratch, executor);
+    });
+    if (ok && has_updates_) ApplyUpdates();
+    return ok;
   }
 
   std::string error_msg() const {
@@ -186,6 +184,17 @@ class Model {
       report.append(figures).append(info_->counter_names[i]).append("\n");
     }
     return report;
+  }
+
+ protected:
+  // Lends this instance's scratch memory and threads to an entry.
+  template <class Entry>
+  bool Call(Entry entry) {
+    status_ = entry(scratch_.get(), executor_);
+#ifndef FIRNC_NO_THREADS
+    if (pool_) pool_->EndRun();
+#endif
+    return status_ == FIRNC_STATUS_OK;
   }
 
  private:

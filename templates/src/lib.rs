@@ -16,6 +16,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = &files![
     "base.h",
+    "batches.h.jinja",
     "benchmark.cc.jinja",
     "class.h.jinja",
     "info.h",

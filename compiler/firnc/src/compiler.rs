@@ -2,6 +2,7 @@
 
 use crate::custom::UserKernels;
 use crate::dump::{Dump, Report};
+use crate::family::Member;
 use crate::interface::as_real;
 use crate::passes::{self, IMPORT, LOWER, UserPass};
 use crate::progress::Progress;
@@ -146,7 +147,12 @@ impl Compiler {
 
     /// Starts on the module `name`, with the dumps that the flags ask for.
     pub(crate) fn job(&self, name: &str) -> Result<Job<'_>> {
-        let name = self.dump_name.as_deref().unwrap_or(name);
+        self.job_with_suffix(name, "")
+    }
+
+    /// The suffix tells the dumps of an object's entries apart.
+    pub(crate) fn job_with_suffix(&self, name: &str, suffix: &str) -> Result<Job<'_>> {
+        let name = &format!("{}{suffix}", self.dump_name.as_deref().unwrap_or(name));
         Ok(Job {
             dump: Dump::new(&self.flags, name)?,
             ..self.side_job().with(self.options.clone())
@@ -179,6 +185,9 @@ pub(crate) struct Plan {
     pub kernels: Vec<Kernel>,
     pub counters: Vec<String>,
     pub report: Option<Report>,
+    pub member: Member,
+    /// The object's other entries, if this is the first.
+    pub others: Vec<Plan>,
 }
 
 /// The compiling of one module, a stage at a time. Each stage frees what the one before made.
@@ -272,9 +281,25 @@ impl<'a> Job<'a> {
         Ok(compiled)
     }
 
+    pub(crate) fn link(&mut self, mut plan: Plan, name: &str) -> Result<(Interface, Program)> {
+        let others = std::mem::take(&mut plan.others);
+        let (mut interface, first) = self.entry(plan, name)?;
+        let mut entries = vec![first];
+        for plan in others {
+            let (other, entry) = self.compiler.side_job().on(self.machine).entry(plan, name)?;
+            interface.others.push(other);
+            entries.push(entry);
+        }
+        Ok((
+            interface,
+            Program::new(self.machine, entries, self.compiler.user_kernels.libraries())?,
+        ))
+    }
+
     /// Runs the passes on each version, and puts the versions behind one entry point.
-    pub(crate) fn link(&mut self, plan: Plan, entry: &str) -> Result<(Interface, Program)> {
-        let Plan { signature, versions: lowered, counters, .. } = plan;
+    fn entry(&mut self, plan: Plan, name: &str) -> Result<(Interface, Entry)> {
+        let Plan { signature, versions: lowered, counters, member, .. } = plan;
+        let name = format!("{name}{}", member.suffix());
         let mut versions = Vec::new();
         for (module, target) in lowered.into_iter().zip(self.machine.targets()) {
             let pipelines = self.compiler.loops_pipelines(&target);
@@ -282,10 +307,11 @@ impl<'a> Job<'a> {
         }
 
         let Compiler { user_kernels, .. } = self.compiler;
-        let mut interface = Interface::new(entry, signature, counters, &versions);
+        let mut interface =
+            Interface { member, ..Interface::new(&name, signature, counters, &versions) };
         interface.custom_calls.retain(|target, _| !user_kernels.defines(target));
-        let entry = Entry { name: entry.into(), versions, description: interface.describe() };
-        Ok((interface, Program::new(self.machine, vec![entry], user_kernels.libraries())?))
+        let description = interface.describe();
+        Ok((interface, Entry { name, versions, description }))
     }
 
     fn run<M: Text>(&mut self, pipelines: Vec<Pipeline<M>>, module: M, dumped: bool) -> Result<M> {
@@ -302,7 +328,8 @@ impl Plan {
     }
 
     pub(crate) fn of(signature: Signature, versions: Vec<loops::Module>) -> Self {
-        Self { signature, versions, kernels: Vec::new(), counters: Vec::new(), report: None }
+        let (kernels, counters, report, member, others) = Default::default();
+        Self { signature, versions, kernels, counters, report, member, others }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a caller must know of a compiled model. The header states it in C. The object carries it
 //! as JSON, so that a library or an IR dump can be run with no other file.
 
+use crate::family::Member;
 use firnc_base::{ElementType, Port, Result, Role, Shape, Signature, error};
 use firnc_llvm::Memory;
 use firnc_loops::{Module, Op};
@@ -25,6 +26,11 @@ pub struct Interface {
     pub counters: Vec<String>,
     /// The C functions that custom calls go to, and the name of each one's signature.
     pub custom_calls: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(crate) member: Member,
+    /// The object's other entries, if this is the first.
+    #[serde(skip)]
+    pub(crate) others: Vec<Interface>,
 }
 
 impl Interface {
@@ -45,7 +51,18 @@ impl Interface {
             });
         }
         let (entry, Memory { scratch_bytes, worker_bytes }) = (entry.into(), Memory::of(versions));
-        Self { entry, signature, scratch_bytes, worker_bytes, max_workers, counters, custom_calls }
+        let (member, others) = Default::default();
+        Self {
+            entry,
+            signature,
+            scratch_bytes,
+            worker_bytes,
+            max_workers,
+            counters,
+            custom_calls,
+            member,
+            others,
+        }
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -35,6 +35,7 @@ mod counters;
 mod custom;
 mod dump;
 mod emit;
+mod family;
 mod files;
 mod interface;
 mod kernels;

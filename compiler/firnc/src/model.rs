@@ -8,6 +8,7 @@ use firnc_base::{Context, Result, Signature, bail, error};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
 };
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 /// A program in HLO, with the names and roles of its arguments and results.
@@ -40,23 +41,54 @@ pub struct ImportOptions {
     /// Which graph of a SavedModel to take [default: the only one, or `serve`]
     #[arg(long, value_name = "A,B")]
     pub tag_set: Option<String>,
-    /// Which signature of a SavedModel to take [default: the only one, or `serving_default`]
-    #[arg(long, value_name = "KEY")]
+    /// Which signatures of a SavedModel to take [default: the only one, or `serving_default`]
+    #[arg(long, value_name = "KEY,KEY")]
     pub signature_def_key: Option<String>,
+    /// The sizes of an open first dimension. `compile` makes an entry for each size and signature,
+    /// and other subcommands take the first
+    #[arg(long, value_name = "1,4,32", value_delimiter = ',', action = clap::ArgAction::Set)]
+    pub batch_sizes: Vec<NonZeroU32>,
+}
+
+/// One signature at one batch size.
+#[derive(Clone, Copy)]
+pub(crate) struct Pick<'a> {
+    /// Empty for the default.
+    pub key: &'a str,
+    pub rows: Option<usize>,
+}
+
+impl ImportOptions {
+    /// There is at least one.
+    pub(crate) fn keys(&self) -> Vec<&str> {
+        self.signature_def_key.as_deref().unwrap_or_default().split(',').map(str::trim).collect()
+    }
+
+    pub(crate) fn sizes(&self) -> Vec<usize> {
+        self.batch_sizes.iter().map(|size| size.get() as usize).collect()
+    }
+
+    fn first(&self) -> [Pick<'_>; 1] {
+        [Pick { key: self.keys()[0], rows: self.sizes().first().copied() }]
+    }
 }
 
 impl Model {
     /// Reads a GraphDef, a SavedModel folder, or HLO text in a `.hlo` or `.txt` file.
     pub fn load(path: &Path, options: &ImportOptions) -> Result<Self> {
-        Self::load_with(path, options, Vec::new())
+        Ok(Self::load_each(path, options, &options.first(), Vec::new())?.remove(0))
     }
 
-    fn load_with(path: &Path, options: &ImportOptions, custom_ops: Vec<CustomOp>) -> Result<Self> {
+    fn load_each(
+        path: &Path,
+        options: &ImportOptions,
+        picks: &[Pick],
+        custom_ops: Vec<CustomOp>,
+    ) -> Result<Vec<Self>> {
         match Format::of(path, options)? {
-            Format::TensorFlow => {
-                Graph::load(path, options.tag_set.as_deref())?.import(path, options, custom_ops)
-            }
-            Format::Hlo => Ok(Self::from_hlo(Text::read(path)?)),
+            Format::TensorFlow => Graph::load(path, options.tag_set.as_deref())?
+                .import(path, options, picks, custom_ops),
+            Format::Hlo => Ok(vec![Self::from_hlo(Text::read(path)?)]),
             _ => Err(error!("{}: this needs a graph or HLO, not compiled code", path.display())
                 .help("`firnc run` and `firnc bench` take .loops, .ll, .o and .so files")),
         }
@@ -71,9 +103,18 @@ impl Model {
 impl Compiler {
     /// Reads a model, and ties its custom calls to the user's kernels.
     pub(crate) fn load(&self, path: &Path, options: &ImportOptions) -> Result<Model> {
-        let mut model = Model::load_with(path, options, self.user_kernels.custom_ops())?;
-        self.user_kernels.bind(std::slice::from_mut(&mut model))?;
-        Ok(model)
+        Ok(self.load_each(path, options, &options.first())?.remove(0))
+    }
+
+    pub(crate) fn load_each(
+        &self,
+        path: &Path,
+        options: &ImportOptions,
+        picks: &[Pick],
+    ) -> Result<Vec<Model>> {
+        let mut models = Model::load_each(path, options, picks, self.user_kernels.custom_ops())?;
+        self.user_kernels.bind(&mut models)?;
+        Ok(models)
     }
 }
 
@@ -100,7 +141,7 @@ impl Format {
         };
         if format != Self::TensorFlow && *options != ImportOptions::default() {
             return Err(error!(
-                "{}: only a TensorFlow model takes a config, feeds or fetches",
+                "{}: only a TensorFlow model takes a config, feeds, fetches or batch sizes",
                 path.display()
             )
             .help("a GraphDef in text form must end in .pbtxt"));
@@ -167,38 +208,43 @@ impl Graph {
         mut self,
         path: &Path,
         options: &ImportOptions,
+        picks: &[Pick],
         custom_ops: Vec<CustomOp>,
-    ) -> Result<Model> {
-        let picks = options.tag_set.is_some() || options.signature_def_key.is_some();
-        if picks && matches!(self, Self::Alone(_)) {
+    ) -> Result<Vec<Model>> {
+        let names_part = options.tag_set.is_some() || options.signature_def_key.is_some();
+        if names_part && matches!(self, Self::Alone(_)) {
             bail!("{}: only a SavedModel has tags and signatures", path.display());
         }
         self.restore(path, options)?;
-        let request = Request {
-            feeds: options.feed.clone(),
-            fetches: options.fetch.clone(),
-            variables_to_feed: options.variables_to_feed.clone().unwrap_or_default(),
-            ..Request::default()
-        };
-        let config = match (&options.config, &self) {
-            (Some(config), _) => read_config(config)?,
-            (None, Self::Alone(graph)) => {
-                tensorflow::infer_config(graph, &request).at(|| path.display())?
-            }
-            (None, Self::Saved { model, .. }) => {
-                let key = options.signature_def_key.as_deref().unwrap_or_default();
-                model.config(key, &request).at(|| path.display())?
-            }
-        };
         // A name from the path would make the object depend on what the file is called.
-        let options = tensorflow::Options {
+        let importing = tensorflow::Options {
             name: "model".into(),
             infer_readonly: options.config.is_none(),
             custom_ops,
         };
-        let (module, signature) =
-            tensorflow::import(self.definition(), &config, &options).at(|| path.display())?;
-        Ok(Model { module, signature })
+        let given = options.config.as_deref().map(read_config).transpose()?;
+        let import = |pick: &Pick| {
+            let mut config = given.clone().map_or_else(|| self.config(options, pick), Ok)?;
+            if let Some(rows) = pick.rows {
+                tensorflow::set_batch(&mut config, rows);
+            }
+            let (module, signature) = tensorflow::import(self.definition(), &config, &importing)?;
+            Ok(Model { module, signature })
+        };
+        picks.iter().map(import).collect::<Result<_>>().at(|| path.display())
+    }
+
+    fn config(&self, options: &ImportOptions, pick: &Pick) -> Result<Config> {
+        let request = Request {
+            feeds: options.feed.clone(),
+            fetches: options.fetch.clone(),
+            batch: pick.rows,
+            variables_to_feed: options.variables_to_feed.clone().unwrap_or_default(),
+        };
+        match self {
+            Self::Alone(graph) => tensorflow::infer_config(graph, &request),
+            Self::Saved { model, .. } => model.config(pick.key, &request),
+        }
     }
 
     fn definition(&mut self) -> &mut GraphDef {

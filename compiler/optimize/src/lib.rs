@@ -13,10 +13,12 @@ mod inspect;
 mod layout;
 mod product;
 mod rounding;
+mod rows;
 mod simplify;
 mod weights;
 
 pub use control::{CountedLoop, counted_loop};
+pub use rows::check_rows;
 
 use firnc_base::{Pass, Pipeline};
 use firnc_hlo::{Computation, Module};

@@ -8,6 +8,7 @@ import pytest
 from driving import ROOT, run
 
 EXPECTED = {
+    "batches": r"Those are 3 1 4 1 5 9 2\n",
     "c_function": r"That is a 4\n",
     "clear_row": r"(clear_row\.\w+:\n  1  2  3  4  5  6\n(  0){6}\n 13 14 15 16 17 18\n){3}",
     "digits": r"That is a 7, with probability 0\.9",

@@ -6,6 +6,7 @@ use super::setup::CompilerFlags;
 use crate::compiler::{DEFAULT_ENTRY, Plan};
 use crate::dump::proto::hlo_snapshot;
 use crate::emit::{self, check_entry_point, library, python};
+use crate::family::Family;
 use crate::files::{Outputs, print, way_from};
 use crate::model::{Program, read_config};
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
@@ -32,6 +33,9 @@ pub(super) struct Compile {
     /// Print the nodes that the config fetches, and compile nothing
     #[arg(long, requires = "config")]
     dump_fetch_nodes: bool,
+    /// With --batch_sizes: leave out the entry that takes any count, so that rows may be mixed
+    #[arg(long, requires = "batch_sizes")]
+    fixed_batches_only: bool,
     #[command(flatten)]
     import: ImportOptions,
     #[command(flatten)]
@@ -142,14 +146,16 @@ impl Compile {
         let mut outputs =
             Outputs::sparing([Some(&path), self.import.config.as_ref()].into_iter().flatten());
         compiler.progress.show("reading the model");
-        let program = Program::load(&path, &self.import, &compiler)?;
+        let (program, family) =
+            Family::load(&path, &self.import, !self.fixed_batches_only, &mut compiler)?;
         if let Some(path) = &self.out.out_session_module {
             let Program::Hlo(model) = &program else {
                 return Err(error!("--out_session_module needs HLO, not loop IR"));
             };
             outputs.add(path, hlo_snapshot(&model.module))?;
         }
-        let (mut job, plan) = program.plan(&compiler)?;
+        let (mut job, mut plan) = program.plan(&compiler)?;
+        family.join(&mut plan, &compiler)?;
         if let Some(path) = &self.out.out_portable_ir {
             let program = portable(&compiler, &plan, &entry)?;
             outputs.add_with(path, |out| {
@@ -250,8 +256,11 @@ impl Destinations {
 
 /// The last version asks the least of a CPU, and the header allows for its scratch memory.
 fn portable(compiler: &Compiler, plan: &Plan, entry: &str) -> Result<firnc_llvm::Program> {
-    let versions = Vec::from_iter(plan.versions.last().cloned());
-    let plan =
-        Plan { counters: plan.counters.clone(), ..Plan::of(plan.signature.clone(), versions) };
+    let last = |plan: &Plan| Plan {
+        counters: plan.counters.clone(),
+        member: plan.member.clone(),
+        ..Plan::of(plan.signature.clone(), Vec::from_iter(plan.versions.last().cloned()))
+    };
+    let plan = Plan { others: plan.others.iter().map(last).collect(), ..last(plan) };
     Ok(compiler.side_job().on(&Machine::portable()).link(plan, entry)?.1)
 }

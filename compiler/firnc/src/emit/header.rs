@@ -1,6 +1,6 @@
 //! The header: a C99 function, and around it a C++17 class with tfcompile's accessors.
 
-use super::{ClassName, context, merged};
+use super::{ClassName, batches, context, merged};
 use crate::Interface;
 use crate::interface::visible_ports;
 use firnc_base::ElementType::{self, *};
@@ -16,13 +16,30 @@ pub fn header(
     target: &Target,
     stack_bytes: usize,
 ) -> Result<String> {
+    let entries = Vec::from_iter(std::iter::once(interface).chain(&interface.others));
+    let signatures = entries.chunk_by(|a, b| a.member.key_suffix == b.member.key_suffix);
+    let parts = signatures.map(|sizes| part(sizes, class, target, stack_bytes));
+    Ok(parts.collect::<Result<Vec<_>>>()?.join("\n"))
+}
+
+/// For one signature, at each of its batch sizes.
+fn part(
+    sizes: &[&Interface],
+    class: Option<&ClassName>,
+    target: &Target,
+    stack_bytes: usize,
+) -> Result<String> {
+    let (interface, batch) = &batches::join(sizes);
+    let class = class.map(|class| class.with_suffix(&interface.member.key_suffix));
     let version = env!("CARGO_PKG_VERSION").split('.').filter_map(|part| part.parse::<u32>().ok());
     let own = json!({
         "abi": firnc_abi::C_DECLARATIONS,
         "version_number": version.fold(0, |number, part| 1000 * number + part),
+        "is_first": interface.member.key_suffix.is_empty(),
+        "batch": batch,
         "threads": target.threads,
         "stack_bytes": stack_bytes,
-        "class": class.map(|class| class_context(class, &interface.signature)).transpose()?,
+        "class": class.map(|class| class_context(&class, &interface.signature)).transpose()?,
     });
     let common =
         context(interface, |_, _, port| json!({ "cpp_type": cpp_type(port.shape.element) }));

@@ -1,5 +1,6 @@
 //! The files that go with an object: its header, its Python module, and libraries made of it.
 
+mod batches;
 pub(crate) mod depfile;
 mod header;
 pub(crate) mod library;

@@ -22,6 +22,10 @@ pub struct ClassName {
 }
 
 impl ClassName {
+    pub(super) fn with_suffix(&self, suffix: &str) -> Self {
+        Self { name: format!("{}{suffix}", self.name), ..self.clone() }
+    }
+
     /// A name for the entry point that no other class gets: `::` becomes `_`, and `_` becomes `_1`.
     pub fn entry_point(&self) -> String {
         format!("firnc_run_{}", self.to_string().replace('_', "_1").replace("::", "_"))

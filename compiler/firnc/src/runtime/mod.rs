@@ -59,8 +59,11 @@ impl Executable {
         symbols: &[String],
         address: impl Fn(&L, &str) -> Result<*const c_void>,
     ) -> Result<Self> {
-        let entries: Vec<_> =
+        let mut entries: Vec<_> =
             symbols.iter().filter_map(|s| s.strip_suffix(DESCRIPTION_SUFFIX)).collect();
+        // A model's other batch sizes and signatures are named after it.
+        entries.sort_by_key(|entry| entry.len());
+        entries.dedup_by(|other, first| other.starts_with(&format!("{first}_")));
         let &[entry] = entries.as_slice() else {
             return Err(error!("expected one model, but found {}", entries.len())
                 .help(format!("a model exports ENTRY and ENTRY{DESCRIPTION_SUFFIX}")));

@@ -143,7 +143,7 @@ def convolutions(x):
 @pytest.mark.parametrize(("function", "dims"), [(dense, [512]), (convolutions, [14, 14, 64])])
 def test_the_weights_are_stored_once(function, dims):
     def weight_bytes(sizes):
-        compile_model(graph(function, *dims), f"--batch_sizes={sizes}", NATIVE)
+        compile_model(graph(function, *dims), f"--batch_sizes={sizes}", NATIVE, "--no_winograd")
         symbols = run("nm", "--print-size", "model.o").splitlines()
         return next(int(line.split()[1], 16) for line in symbols if line.endswith("..weights"))
 

@@ -56,7 +56,9 @@ def test_a_replacement_must_fit():
     firnc("extract", *model, "--kernel=dot_second", "--out_dir=k")
     said = refusal("run", *model, "--replace_kernel=dot_first=k/kernel.loops")
     assert 'computes other nodes than `dot_first`, which has ["first"]' in said
-    assert "did you mean `dot_first`" in refusal("run", *model, f"--replace_kernel=dot_frst={other}")
+    assert "did you mean `dot_first`" in refusal(
+        "run", *model, f"--replace_kernel=dot_frst={other}"
+    )
 
 
 def test_what_is_printed_is_a_schedule_that_changes_nothing():

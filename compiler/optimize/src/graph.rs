@@ -9,7 +9,7 @@
 
 use crate::rounding::feeds_a_threshold;
 use firnc_base::Shape;
-use firnc_hlo::{Builder, Computation, Inst, Op, Value, infer_shapes};
+use firnc_hlo::{Builder, Computation, Inst, Op, Origin, Value, infer_shapes};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::ops::Deref;
@@ -71,6 +71,10 @@ pub(crate) struct Graph {
     old_weights: usize,
     weights: usize,
     keeps_rounding: bool,
+    /// For each instruction, the origin of the nearest dot or convolution that it comes from.
+    products: Vec<Origin>,
+    /// That origin for the instruction at hand. A product that a rule makes again keeps it.
+    product: Origin,
     pub memo: Memo,
 }
 
@@ -121,6 +125,7 @@ impl Graph {
     pub(crate) fn parameters(&mut self, shapes: impl IntoIterator<Item = Shape>) -> Vec<Value> {
         let values = shapes.into_iter().map(|shape| self.builder.parameter(shape)).collect();
         self.uses.resize(self.len(), 0);
+        self.products.resize(self.len(), None);
         values
     }
 
@@ -179,7 +184,18 @@ impl Graph {
         {
             return inst;
         }
+        let upstream = self.product_before(&op, &operands);
+        let kept = self.product.clone().filter(|_| is_product(&op));
+        let displaced = kept.map(|origin| self.builder.set_origin(Some(origin)));
         let inst = self.builder.push(op, &operands).expect("its shapes were inferred");
+        if let Some(origin) = displaced {
+            self.builder.set_origin(origin);
+        }
+        self.products.push(if is_product(&self[inst].op) {
+            self[inst].origin.clone()
+        } else {
+            upstream
+        });
         self.by_hash.insert(hash, inst);
         self.uses.push(0);
         self.weights += weights_of(&self[inst].op);
@@ -188,6 +204,11 @@ impl Graph {
             self.retain(inst, 1);
         }
         inst
+    }
+
+    fn product_before(&self, op: &Op, operands: &[Value]) -> Origin {
+        let mut products = operands.iter().map(|operand| &self.products[operand.inst.index()]);
+        products.find_map(Origin::clone).filter(|_| !is_product(op))
     }
 
     /// Emits the instructions of `callee`, applied to `arguments`, and gives its results.
@@ -225,6 +246,7 @@ impl Graph {
             let operands: Vec<_> = old.operands.iter().map(|old| find(&new, old)).collect();
             let outer_origin = old.origin.map(|origin| self.builder.set_origin(Some(origin)));
             let outer_rounding = self.keeps_rounding;
+            self.product = self.product_before(&old.op, &operands);
             self.keeps_rounding |= keeps_rounding[inst.index()];
             let values = match old.op {
                 Op::Parameter { index, .. } => vec![arguments[index]],
@@ -302,6 +324,10 @@ impl Graph {
             }
         }
     }
+}
+
+fn is_product(op: &Op) -> bool {
+    matches!(op, Op::Dot(_) | Op::Convolution(_))
 }
 
 /// How many elements an operation holds.

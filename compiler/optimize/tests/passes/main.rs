@@ -6,5 +6,6 @@ mod counted;
 mod files;
 mod generator;
 mod halves;
+mod origins;
 mod random;
 mod scale;

@@ -19,6 +19,7 @@ class Checkout:
         self.installation, self.flags, self.folder = installation, flags, folder
         self.root = folder / "checkout"
         shutil.copytree(ROOT / "examples/bazel", self.root)
+        append(self.root / "MODULE.bazel", 'bazel_dep(name = "platforms", version = "0.0.7")\n')
         append(self.root / ".bazelrc", "".join(f"common {flag}\n" for flag in flags))
 
     def __call__(self, *words, run=run, env=None):
@@ -37,7 +38,7 @@ class Checkout:
         )
 
 
-@pytest.fixture(scope="module", params=["7-workspace", "8-modules"])
+@pytest.fixture(scope="module", params=["7-workspace", "7-modules", "8-modules"])
 def server(request, prefix, tmp_path_factory):
     version, style = request.param.split("-")
     installation = Path(os.environ["FIRNC_BAZELS"], version).resolve()

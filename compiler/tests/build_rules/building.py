@@ -63,3 +63,16 @@ def has_llvm_ir(folder, module="model"):
 def machine_of(path):
     [line] = [line for line in run("readelf", "-h", path).splitlines() if "Machine:" in line]
     return line.split(":")[1].strip()
+
+
+def check_kernels_are_inputs(build_and_run, folder=Path("models")):
+    """For a program that prints what call.hlo makes of 7, with its kernels and a schedule."""
+    assert build_and_run(run).endswith("15\n")
+    replace(folder / "step.h", "1", "2")
+    assert build_and_run(run).endswith("16\n")
+    for name in ["twice.hlo", "schedule.txt"]:
+        text = (folder / name).read_text()
+        append(folder / name, "nonsense")
+        assert f"{name}:" in build_and_run(failure)
+        (folder / name).write_text(text)
+        assert build_and_run(run).endswith("16\n")

@@ -4,7 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from building import ROOT, SEVEN, append, failure, has_llvm_ir, replace, run, touch
+from building import (
+    ROOT,
+    SEVEN,
+    append,
+    check_kernels_are_inputs,
+    failure,
+    has_llvm_ir,
+    replace,
+    run,
+    touch,
+)
 
 
 @pytest.fixture
@@ -46,6 +56,21 @@ def test_the_wrapper(cargo):
     said = cargo("test")
     assert "4 passed" in said
     assert has_llvm_ir(said.split("the dumps are in ")[1].splitlines()[0], "failing")
+
+
+def test_kernels_are_inputs(cargo):
+    build_script("""("scale", "models/call.hlo").custom_kernel("mine", "models/mine.c")
+        .replace_kernel("add", "models/twice.hlo").schedule("models/schedule.txt")
+        .target_cpus(["x86-64", "x86-64-v3"])""")
+    Path("src/main.rs").write_text("""
+        include!(concat!(env!("OUT_DIR"), "/scale.rs"));
+        fn main() {
+            let mut model = Model::new();
+            *model.arg0 = 7.0;
+            model.run().unwrap();
+            println!("{}", model.result0);
+        }""")
+    check_kernels_are_inputs(lambda run: cargo("run", run=run))
 
 
 def test_faults_are_explained(cargo):

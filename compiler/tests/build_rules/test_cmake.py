@@ -3,7 +3,17 @@ from pathlib import Path
 
 import pytest
 
-from building import SEVEN, append, failure, has_llvm_ir, machine_of, replace, run, touch
+from building import (
+    SEVEN,
+    append,
+    check_kernels_are_inputs,
+    failure,
+    has_llvm_ir,
+    machine_of,
+    replace,
+    run,
+    touch,
+)
 
 both_generators = pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 
@@ -72,7 +82,7 @@ def test_the_depfile_covers_variables(prefix, generator, saved_model):
 @both_generators
 def test_xla_flags_bring_dumps_to_a_finished_build(prefix, generator, tmp_path):
     Path("other").mkdir()
-    append("other/CMakeLists.txt", "firnc_add_library(b GRAPH ../models/mine.hlo ENTRY_POINT b)")
+    append("other/CMakeLists.txt", "firnc_add_library(b GRAPH ../models/twice.hlo ENTRY_POINT b)")
     append("CMakeLists.txt", "add_subdirectory(other)")
     configure(prefix, generator=generator)
     flags = {"XLA_FLAGS": f"--xla_dump_to={tmp_path}/dump"}
@@ -81,6 +91,15 @@ def test_xla_flags_bring_dumps_to_a_finished_build(prefix, generator, tmp_path):
         assert compiles(name, env=flags)
         assert not compiles(name, env=flags)
         assert has_llvm_ir(tmp_path / "dump", name)
+
+
+def test_kernels_are_inputs(prefix):
+    library = """firnc_add_library(scale GRAPH models/call.hlo CPP_CLASS Scale
+        CUSTOM_KERNELS mine=models/mine.c REPLACE_KERNELS add=models/twice.hlo
+        SCHEDULE models/schedule.txt)"""
+    append("CMakeLists.txt", library + PRINT)
+    configure(prefix)
+    check_kernels_are_inputs(lambda run: run("sh", "-c", "ninja -C build print && build/print"))
 
 
 def test_options_bring_dumps(prefix):
@@ -101,9 +120,9 @@ def test_the_triple_follows_a_toolchain_file(prefix):
         set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
         set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
         set(CMAKE_FIND_ROOT_PATH /usr/aarch64-linux-gnu)
-        set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)
+        set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
     """)
-    configure(prefix, "--toolchain=arm.cmake", f"-DCMAKE_MAKE_PROGRAM={shutil.which('ninja')}")
+    configure(prefix, "--toolchain=arm.cmake")
     assert compiles("main")
     assert machine_of("build/digits.firnc/digits.o") == "AArch64"
     assert SEVEN in run("qemu-aarch64", "build/main")

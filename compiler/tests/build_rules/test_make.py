@@ -2,7 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from building import SEVEN, append, failure, has_llvm_ir, machine_of, run, touch
+from building import (
+    SEVEN,
+    append,
+    check_kernels_are_inputs,
+    failure,
+    has_llvm_ir,
+    machine_of,
+    run,
+    touch,
+)
 
 PRINT = """
 print: models/print.cc out/scale.o out/scale.h
@@ -49,6 +58,18 @@ def test_the_depfile_covers_variables(make, saved_model):
     saved_model(3)
     make("print")
     assert run("./print") == "21\n"
+
+
+def test_kernels_are_inputs(make):
+    lines = [
+        "out/scale_CUSTOM_KERNELS = mine=models/mine.c",
+        "out/scale_REPLACE_KERNELS = add=models/twice.hlo",
+        "out/scale_SCHEDULE = models/schedule.txt",
+        "$(call firnc_library,out/scale,models/call.hlo,,Scale)",
+        "show: print ; ./print",
+    ]
+    append("Makefile", "\n".join(lines) + PRINT)
+    check_kernels_are_inputs(lambda run: make("show", run=run))
 
 
 def test_dumps_come_to_a_finished_build(make):

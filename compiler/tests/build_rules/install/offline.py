@@ -26,6 +26,16 @@ def sh_binary(name, srcs, **kwargs):
     _rule(name = name, srcs = srcs)
 """
 
+PYTHON_RULES = "".join(
+    f"def {rule}(**kwargs):\n    native.{rule}(**kwargs)\n"
+    for rule in ["py_binary", "py_library", "py_test", "py_runtime"]
+)
+
+STAND_INS = {
+    "rules_python": {"python/BUILD": "", "python/defs.bzl": PYTHON_RULES},
+    "rules_shell": {"shell/BUILD": "", "shell/sh_binary.bzl": SH_BINARY},
+}
+
 
 def write(folder, files):
     for name, text in files.items():
@@ -45,11 +55,7 @@ def copy_debians(folder):
 def for_workspace(folder):
     """The flags for Bazel 7 with WORKSPACE."""
     copy_debians(folder)
-    rules = "".join(
-        f"def {rule}(**kwargs):\n    native.{rule}(**kwargs)\n"
-        for rule in ["py_binary", "py_library", "py_test", "py_runtime"]
-    )
-    write(folder / "rules_python", {"WORKSPACE": "", "python/BUILD": "", "python/defs.bzl": rules})
+    write(folder / "rules_python", {"WORKSPACE": "", **STAND_INS["rules_python"]})
     overrides = [f"--override_repository={path.name}={path}" for path in folder.iterdir()]
     return ["--noenable_bzlmod", *overrides]
 
@@ -67,7 +73,8 @@ def for_modules(folder, binary):
             write(folder / name, {"MODULE.bazel": f'module(name = "{name}")'})
     with (folder / "platforms/MODULE.bazel").open("a") as module:
         module.write(HOST_PLATFORM)
-    write(folder / "rules_shell", {"shell/BUILD": "", "shell/sh_binary.bzl": SH_BINARY})
+    for name in STAND_INS.keys() & needed:
+        write(folder / name, STAND_INS[name])
 
     # Bazel 8 has dropped these.
     cc = folder / "rules_cc/cc"

@@ -9,7 +9,18 @@ from pathlib import Path
 import offline
 import pytest
 
-from building import HERE, ROOT, SEVEN, append, failure, has_llvm_ir, machine_of, replace, run
+from building import (
+    HERE,
+    ROOT,
+    SEVEN,
+    append,
+    check_kernels_are_inputs,
+    failure,
+    has_llvm_ir,
+    machine_of,
+    replace,
+    run,
+)
 
 DIGITS = 'graph = "graph.pbtxt", config = "config.pbtxt", cpp_class = "A"'
 
@@ -165,13 +176,22 @@ def test_a_checkpoint_is_frozen(bazel, package, saved_model):
 
 
 def test_deps_define_custom_calls(bazel, package):
-    append("mine.c", "void mine(float *out, const float **in) { *out = *in[0] + 1; }")
     label, _ = package(
-        'cc_library(name = "mine", srcs = ["mine.c"])',
+        'cc_library(name = "mine", srcs = ["mine.c", "step.h"])',
         'firnc_library(name = "scale", graph = "call.hlo", cpp_class = "Scale", deps = [":mine"])',
         PRINT,
     )
-    assert bazel("run", f"{label}:print").endswith("\n8\n")
+    assert bazel("run", f"{label}:print").endswith("\n15\n")
+
+
+def test_kernels_are_inputs(bazel, package):
+    label, _ = package(
+        """firnc_library(name = "scale", graph = "call.hlo", cpp_class = "Scale",
+            custom_kernels = {"mine": "mine.c"}, data = ["step.h"], schedule = "schedule.txt",
+            replace_kernels = {"add": "twice.hlo"}, target_cpus = ["x86-64", "x86-64-v3"])""",
+        PRINT,
+    )
+    check_kernels_are_inputs(lambda run: bazel("run", f"{label}:print", run=run), Path())
 
 
 def test_the_compiler_can_be_replaced(bazel, package):

@@ -17,11 +17,11 @@ mod wrapper {
 fn variables_and_random_state_last_from_run_to_run() {
     let mut model = counter::Model::default();
     *model.arg_x = [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
-    (*model.arg1, *model.arg2) = ([5], 0.5);
+    (*model.arg1, *model.var_rate) = ([5], 0.5);
     model.run().unwrap();
     let noise = *model.result_noise;
     model.run().unwrap();
-    assert_eq!((*model.arg3, *model.result1), (*model.arg_x, [-5]));
+    assert_eq!((*model.var_total, *model.result1), (*model.arg_x, [-5]));
     assert_ne!(*model.result_noise, noise);
     model.set_random_seed(0);
     model.run().unwrap();

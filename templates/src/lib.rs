@@ -27,6 +27,7 @@ const FILES: &[(&str, &str)] = &files![
     "report.css",
     "report.html.jinja",
     "report.js",
+    "run_batch.rs.jinja",
     "sample.h",
     "test.cc.jinja",
 ];

@@ -50,11 +50,12 @@ def test_the_wrapper(cargo):
     build_script(
         f'("counter", "{counter}.pbtxt").config("{counter}.config.pbtxt")',
         '("wrapper", "models/wrapper.hlo").flag("--xla_hlo_profile")',
+        '("batches", "../digits/graph.pbtxt").batch_sizes([8, 3])',
         '("failing", "models/failing.hlo").dump(true)',
     )
     shutil.copy("models/wrapper.rs", "src/main.rs")
     said = cargo("test")
-    assert "4 passed" in said
+    assert "6 passed" in said
     assert has_llvm_ir(said.split("the dumps are in ")[1].splitlines()[0], "failing")
 
 

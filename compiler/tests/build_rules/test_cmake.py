@@ -102,6 +102,14 @@ def test_kernels_are_inputs(prefix):
     check_kernels_are_inputs(lambda run: run("sh", "-c", "ninja -C build print && build/print"))
 
 
+def test_batch_sizes(prefix):
+    replace("CMakeLists.txt", "CONFIG ../digits/config.pbtxt", "BATCH_SIZES 1 4")
+    configure(prefix)
+    assert compiles("digits_test")
+    assert "PASSED" in run("build/digits_test")
+    assert "_batch4" in run("nm", "build/libdigits.a")
+
+
 def test_options_bring_dumps(prefix):
     configure(prefix, "-DFIRNC_DUMP=ON")
     assert "build/digits.dump" in run("cmake", "--build", "build", "--target", "digits")

@@ -9,6 +9,7 @@ from building import (
     failure,
     has_llvm_ir,
     machine_of,
+    replace,
     run,
     touch,
 )
@@ -70,6 +71,12 @@ def test_kernels_are_inputs(make):
     ]
     append("Makefile", "\n".join(lines) + PRINT)
     check_kernels_are_inputs(lambda run: make("show", run=run))
+
+
+def test_batch_sizes(make):
+    replace("Makefile", "../digits/config.pbtxt", "")
+    make("digits.o", "digits_BATCH_SIZES=1 4")
+    assert "_batch4" in run("nm", "digits.o")
 
 
 def test_dumps_come_to_a_finished_build(make):

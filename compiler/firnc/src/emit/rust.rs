@@ -1,21 +1,29 @@
 //! The Rust module that calls a model's object.
 
-use super::{context, merged};
+use super::{batches, context, merged};
 use crate::Interface;
 use firnc_abi::{SCRATCH_ALIGNMENT, Status};
 use firnc_base::ElementType::{self, *};
 use firnc_base::{Port, Role, Shape};
 use serde_json::json;
 
+/// Of an object with several signatures, this wraps the first.
 pub(crate) fn module(interface: &Interface) -> String {
+    let entries = std::iter::once(interface).chain(&interface.others);
+    let sizes = Vec::from_iter(entries.filter(|entry| entry.member.key_suffix.is_empty()));
+    let (interface, batch) = &batches::join(&sizes);
+    let rows = interface.member.rows.unwrap_or(1);
     let common = context(interface, |kind, index, port| {
         json!({
             "field": field(kind, index, port),
             "is_public": matches!(port.role, Role::Tensor | Role::Variable { .. }),
-            "rust_type": array_type(&port.shape),
+            "rust_type": array_type(port.shape.element, &port.shape.dims),
+            "row_type": row_type(&port.shape, rows),
         })
     });
     let own = json!({
+        "batch": batch,
+        "rows": rows,
         "scratch_alignment": SCRATCH_ALIGNMENT,
         "kernels": Vec::from_iter(interface.counters.iter().map(|name| format!("{name:?}"))),
         "ok": Status::Ok as i32,
@@ -34,8 +42,16 @@ fn field(kind: &str, index: usize, port: &Port) -> String {
     }
 }
 
-fn array_type(shape: &Shape) -> String {
-    shape.dims.iter().rfold(element_type(shape.element), |inner, dim| format!("[{inner}; {dim}]"))
+/// One of `rows` equal parts of an array, whose first dimension need not be the batch alone.
+fn row_type(shape: &Shape, rows: usize) -> String {
+    match &shape.dims[..] {
+        [first, rest @ ..] if *first == rows => array_type(shape.element, rest),
+        _ => array_type(shape.element, &[shape.count() / rows]),
+    }
+}
+
+fn array_type(element: ElementType, dims: &[usize]) -> String {
+    dims.iter().rfold(element_type(element), |inner, dim| format!("[{inner}; {dim}]"))
 }
 
 fn element_type(element: ElementType) -> String {

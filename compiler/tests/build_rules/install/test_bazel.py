@@ -194,6 +194,14 @@ def test_kernels_are_inputs(bazel, package):
     check_kernels_are_inputs(lambda run: bazel("run", f"{label}:print", run=run), Path())
 
 
+def test_batch_sizes_and_a_header_that_is_only_c(bazel, package):
+    label, out = package(
+        'firnc_library(name = "a", graph = "graph.pbtxt", entry_point = "a", batch_sizes = [1, 4])'
+    )
+    bazel("build", f"{label}:all")
+    assert " a_batch4" in run("nm", out / "a.o")
+
+
 def test_the_compiler_can_be_replaced(bazel, package):
     append("other.sh", "#!/bin/sh\necho the other firnc; exit 1")
     Path("other.sh").chmod(0o755)

@@ -3,6 +3,12 @@
 
 use std::ffi::c_void;
 
+mod batches {
+    include!(concat!(env!("OUT_DIR"), "/batches.rs"));
+}
+mod digits {
+    include!(concat!(env!("OUT_DIR"), "/digits.rs"));
+}
 mod counter {
     include!(concat!(env!("OUT_DIR"), "/counter.rs"));
 }
@@ -50,6 +56,28 @@ fn any_number_of_threads_may_come() {
         model.run_parallel(3, broadcast).unwrap();
         assert!(model.result0.as_flattened().iter().all(|&sum| sum == 1024.0));
     }
+}
+
+#[test]
+fn any_count_gives_what_single_rows_give() {
+    let (mut batches, mut single) = (batches::Model::new(), digits::Model::new());
+    for count in [0, 2, 3, 8, 13] {
+        let images = Vec::from_iter((0..count).map(|i| [[i as f32 / 13.0, 0.0, 1.0]; 5]));
+        let mut answers = vec![[0.0; 10]; count];
+        batches.run_batch(&images, &mut answers).unwrap();
+        for (image, answer) in images.into_iter().zip(answers) {
+            single.arg_image[0] = image;
+            single.run().unwrap();
+            let expected = single.result_probabilities[0];
+            assert!(answer.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5));
+        }
+    }
+}
+
+#[test]
+#[should_panic = "the slices differ in length"]
+fn a_short_slice_is_refused() {
+    batches::Model::new().run_batch(&[[[0.0; 3]; 5]; 3], &mut [[0.0; 10]; 2]).unwrap();
 }
 
 #[unsafe(no_mangle)]

@@ -1,12 +1,15 @@
 //! Reads checkpoints: `PREFIX.index` says where each tensor is in the `PREFIX.data-*` shards.
 //!
 //! The index is a sorted table in LevelDB's format, uncompressed: blocks of key-value pairs, an
-//! index block that locates them, and a footer that locates the index block.
+//! index block that locates them, and a footer that locates the index block. A V1 checkpoint is
+//! one such table, named `PREFIX`, with the tensors in its values.
 
 use crate::decode::foreign_file;
 use crate::types::{element_type, known_dims, shape_proto};
 use firnc_base::{Context, Error, Result, bail, ensure, error};
-use firnc_proto::{BundleEntryProto, BundleHeaderProto, Bytes, Message, TensorProto};
+use firnc_proto::{
+    BundleEntryProto, BundleHeaderProto, Bytes, Message, SavedTensorSlices, TensorProto,
+};
 use prost::encoding::decode_varint;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -17,35 +20,57 @@ const MAGIC: [u8; 8] = 0xdb47_7524_8b80_fb57_u64.to_le_bytes();
 const MAX_KEY_BYTES: usize = 4096;
 
 /// Saved values of variables.
-pub struct Checkpoint {
-    entries: BTreeMap<Vec<u8>, Bytes>,
-    shards: Vec<(PathBuf, Bytes)>,
+pub struct Checkpoint(Format);
+
+enum Format {
+    /// The tensors, under the keys that V2 would give them.
+    V1(BTreeMap<Vec<u8>, TensorProto>),
+    V2 {
+        entries: Table,
+        shards: Vec<(PathBuf, Bytes)>,
+    },
 }
 
+type Table = BTreeMap<Vec<u8>, Bytes>;
+
 impl Checkpoint {
-    /// Asks `read` for the index and then for each shard.
+    /// Asks `read` for the index and then for each shard or, if there is no index, for `prefix`.
     pub fn open(prefix: &Path, read: &mut dyn FnMut(&Path) -> Result<Bytes>) -> Result<Self> {
+        let blame = |error, file: &[u8], path: &Path| {
+            foreign_file(file).unwrap_or(error).at(path.display())
+        };
         let index_path = prefix.with_added_extension("index");
-        let index = read(&index_path)?;
-        let (entries, count) = read_index(&index)
-            .map_err(|error| foreign_file(&index).unwrap_or(error).at(index_path.display()))?;
+        let index = match read(&index_path) {
+            Ok(index) => index,
+            Err(no_index) => {
+                let file = read(prefix).map_err(|_| no_index)?;
+                let tensors = read_v1(&file).ok_or_else(|| blame(damaged(), &file, prefix))?;
+                return Ok(Self(Format::V1(tensors)));
+            }
+        };
+        let (entries, count) =
+            read_index(&index).map_err(|error| blame(error, &index, &index_path))?;
         let shard = |shard| {
             let path = prefix.with_added_extension(format!("data-{shard:05}-of-{count:05}"));
             read(&path).map(|bytes| (path, bytes))
         };
-        Ok(Self { entries, shards: (0..count).map(shard).collect::<Result<_>>()? })
+        Ok(Self(Format::V2 { entries, shards: (0..count).map(shard).collect::<Result<_>>()? }))
     }
 
-    /// The numeric tensor under `key`, if there is one. A `slice` that is not empty picks a part
+    /// The numeric tensor under `name`, if there is one. A `slice` that is not empty picks a part
     /// of a partitioned variable, as in `10 4 0,5:-`: the whole shape, then an extent a dimension.
-    pub(crate) fn tensor(&self, key: &str, slice: &str) -> Result<Option<TensorProto>> {
-        let key = if slice.is_empty() { key.as_bytes().to_vec() } else { slice_key(key, slice)? };
-        let Some(entry) = self.entries.get(&key) else { return Ok(None) };
+    pub(crate) fn tensor(&self, name: &str, slice: &str) -> Result<Option<TensorProto>> {
+        let key = if slice.is_empty() { name.as_bytes().to_vec() } else { slice_key(name, slice)? };
+        let (entries, shards) = match &self.0 {
+            Format::V1(tensors) => return Ok(tensors.get(&key).cloned()),
+            Format::V2 { entries, shards } => (entries, shards),
+        };
+        let Some(entry) = entries.get(&key) else { return Ok(None) };
         let entry = BundleEntryProto::decode(entry.clone()).map_err(|_| damaged())?;
         if element_type(entry.dtype()).is_err() || !entry.slices.is_empty() {
             return Ok(None);
         }
-        let shard = usize::try_from(entry.shard_id).ok().and_then(|shard| self.shards.get(shard));
+        let shard = usize::try_from(entry.shard_id).ok().and_then(|shard| shards.get(shard));
         let (path, shard) = shard.ok_or_else(damaged)?;
         let content = section(shard, entry.offset as u64, entry.size as u64)
             .filter(|content| checksum(content) == entry.crc32c)
@@ -76,7 +101,7 @@ fn checksum(bytes: &[u8]) -> u32 {
 }
 
 /// The entries by key, and the number of shards.
-fn read_index(file: &Bytes) -> Result<(BTreeMap<Vec<u8>, Bytes>, i32)> {
+fn read_index(file: &Bytes) -> Result<(Table, i32)> {
     let entries = read_table(file).ok_or_else(damaged)?;
     let header = entries.get(&[][..]).and_then(|bytes| BundleHeaderProto::decode(&bytes[..]).ok());
     let header = header.ok_or_else(damaged)?;
@@ -84,7 +109,28 @@ fn read_index(file: &Bytes) -> Result<(BTreeMap<Vec<u8>, Bytes>, i32)> {
     Ok((entries, header.num_shards))
 }
 
-fn read_table(file: &Bytes) -> Option<BTreeMap<Vec<u8>, Bytes>> {
+fn read_v1(file: &Bytes) -> Option<BTreeMap<Vec<u8>, TensorProto>> {
+    let mut table = read_table(file)?;
+    let meta = SavedTensorSlices::decode(table.remove(&[][..])?).ok()?.meta?;
+    let descriptions: BTreeMap<_, _> = meta.tensor.iter().map(|each| (&each.name, each)).collect();
+    let mut tensors = BTreeMap::new();
+    for (key, value) in table {
+        let saved = SavedTensorSlices::decode(value).ok()?.data?;
+        let whole = descriptions.get(&saved.name)?;
+        let mut shape = whole.shape.clone().unwrap_or_default();
+        let extents = saved.slice.unwrap_or_default().extent;
+        for (dim, extent) in shape.dim.iter_mut().zip(&extents) {
+            dim.size = extent.length.unwrap_or(dim.size);
+        }
+        let is_whole = extents.iter().all(|extent| extent.length.is_none());
+        let elements = saved.data.unwrap_or_default();
+        let tensor = TensorProto { dtype: whole.r#type, tensor_shape: Some(shape), ..elements };
+        tensors.insert(if is_whole { saved.name.into_bytes() } else { key }, tensor);
+    }
+    Some(tensors)
+}
+
+fn read_table(file: &Bytes) -> Option<Table> {
     let mut footer = file.slice(file.len().checked_sub(FOOTER_BYTES)?..);
     footer.ends_with(&MAGIC).then_some(())?;
     let _meta_index = read_handle(&mut footer)?;

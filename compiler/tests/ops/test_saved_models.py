@@ -148,6 +148,8 @@ def test_tf1(check, firnc, tmp_path, resource):
             builder.add_meta_graph_and_variables(session, ["b", "a"], signatures, saver=saver)
             builder.save(as_text)
         saver.save(session, str(tmp_path / "loose/model.ckpt"), write_meta_graph=False)
+        early = v1.train.Saver({"w": w, "bias": b}, write_version=1)
+        early.save(session, str(tmp_path / "early.ckpt"), write_meta_graph=False)
         tf.io.write_graph(graph, str(tmp_path / "loose"), "graph.pbtxt")
 
     check(["binary"], [argument], [expected])
@@ -157,6 +159,7 @@ def test_tf1(check, firnc, tmp_path, resource):
     check(
         ["graph.pbtxt", "--fetch=y", "--checkpoint_path=loose/model.ckpt"], [argument], [expected]
     )
+    check(["graph.pbtxt", "--fetch=y", "--checkpoint_path=early.ckpt"], [argument], [expected])
     assert "has no value" in firnc("run", "graph.pbtxt", "--fetch=y", status=1)
 
 

@@ -96,7 +96,7 @@ pub fn lower(module: &hlo::Module, target: &Target, options: &Options) -> Result
 /// so then they are formed twice.
 fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
     let form = |direct: &[plan::Place]| -> Result<Program> {
-        let mut program = plan::plan(entry, options.winograd, direct)?;
+        let mut program = plan::plan(entry, options, direct)?;
         merge::elementwise_nests(&mut program);
         pack::pack_computed_operands(&mut program, target);
         band::form(&mut program, target);

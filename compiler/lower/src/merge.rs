@@ -47,40 +47,43 @@ impl Merger<'_> {
 
     fn merge(&mut self, first: &Kernel, second: &Kernel) -> Option<Nest> {
         let (a, b) = (elementwise(first)?, elementwise(second)?);
-        let extents = |nest: &Nest| Vec::from_iter(nest.axes.iter().map(|axis| axis.extent));
-        (extents(a) == extents(b) && a.terms.len() + b.terms.len() <= MAX_TERMS).then_some(())?;
         let [earlier, later] = [first, second].map(|kernel| kernel.phases[0].buffers());
         let shared: Vec<_> = earlier.into_iter().filter(|buffer| later.contains(buffer)).collect();
-        shared
-            .iter()
-            .any(|&it| {
-                self.buffers.constant(it).is_none()
-                    && self.buffers[it].shape.count() as i64 >= a.points()
-            })
-            .then_some(())?;
+        let is_array = |&id: &BufferId| {
+            self.buffers.constant(id).is_none()
+                && self.buffers[id].shape.count() as i64 >= a.points()
+        };
+        (shared.iter().any(is_array) && fit_together(a, b)).then_some(())?;
 
         let mut builder = NestBuilder::default();
-        let axes: Vec<_> = extents(a).into_iter().map(|it| builder.axis(it as usize)).collect();
+        let axes: Vec<_> = a.axes.iter().map(|axis| builder.axis(axis.extent as usize)).collect();
         append(&mut builder, a, &axes)?;
         append(&mut builder, b, &axes)?;
         let mut merged = builder.finish();
-        let is_dead = |buffer| {
-            shared.contains(&buffer)
-                && self.users[&buffer] == 2
-                && self.buffers.is_temporary(buffer)
-                && b.loads().any(|load| load.1.buffer == buffer)
+        let is_only_passed_on = |buffer| {
+            let is_read = b.loads().any(|(_, load)| load.buffer == buffer);
+            is_read && shared.contains(&buffer) && self.users[&buffer] == 2
         };
-        merged.stores.retain(|store| !is_dead(store.to.buffer));
-        let overwrites_a_load = |store: &Store| {
-            merged.loads().any(|(_, load)| load.buffer == store.to.buffer && *load != store.to)
-        };
-        (!merged.stores.is_empty()
-            && merged.stores.len() <= MAX_STORES
-            && !merged.stores.iter().any(overwrites_a_load))
-        .then_some(())?;
+        merged.stores.retain(|it| {
+            !(self.buffers.is_temporary(it.to.buffer) && is_only_passed_on(it.to.buffer))
+        });
+        let is_sound = !merged.stores.iter().any(|store| overwrites_another_point(&merged, store));
+        (is_sound && (1..=MAX_STORES).contains(&merged.stores.len())).then_some(())?;
         shared.iter().for_each(|buffer| *self.users.entry(*buffer).or_default() -= 1);
         Some(merged)
     }
+}
+
+/// Two stores to one buffer may overlap, and then all of the first must come before the second.
+fn fit_together(a: &Nest, b: &Nest) -> bool {
+    let extent = |axis: &Var| axis.extent;
+    a.axes.iter().map(extent).eq(b.axes.iter().map(extent))
+        && a.terms.len() + b.terms.len() <= MAX_TERMS
+        && a.stores.iter().all(|x| b.stores.iter().all(|y| x.to.buffer != y.to.buffer))
+}
+
+fn overwrites_another_point(nest: &Nest, store: &Store) -> bool {
+    nest.loads().any(|(_, load)| load.buffer == store.to.buffer && *load != store.to)
 }
 
 /// Copies a nest in. What it loads from an earlier store's buffer must be just what was stored.
@@ -94,17 +97,11 @@ fn append(builder: &mut NestBuilder, nest: &Nest, axes: &[Index]) -> Option<()> 
     };
     for (term, element) in &nest.terms {
         let term = term.map(|id| copies[id.index()], |index| moved(index, &copies));
-        let earlier = |from: &Access| {
-            builder
-                .stores()
-                .iter()
-                .filter(|it| it.to.buffer == from.buffer)
-                .cloned()
-                .collect::<Vec<_>>()
-        };
+        let stored =
+            |from: &Access| builder.stores().iter().find(|it| it.to.buffer == from.buffer).cloned();
         copies.push(match &term {
-            Term::Load(from) if !earlier(from).is_empty() => {
-                earlier(from).iter().find(|store| store.to == *from)?.value
+            Term::Load(from) if let Some(store) = stored(from) => {
+                (store.to == *from).then_some(store.value)?
             }
             _ => builder.term(term, *element),
         });

@@ -10,7 +10,7 @@ pub(crate) use formula::{Expression, Formula};
 use crate::classes::{has_formula, is_contraction, scan};
 use crate::memory::{BufferId, Buffers, Storage, View};
 use crate::program::{Kernel, Phase, Program, Step};
-use crate::winograd;
+use crate::{Options, winograd};
 use firnc_base::{ElementType, Result, Shape, ensure};
 use firnc_hlo::{Computation, Inst, Op, Value};
 use placement::Ports;
@@ -34,14 +34,15 @@ struct Site<'a> {
     views: &'a FxHashMap<Value, View>,
 }
 
-pub(crate) fn plan(entry: &Computation, winograd: bool, direct: &[Place]) -> Result<Program> {
+pub(crate) fn plan(entry: &Computation, options: &Options, direct: &[Place]) -> Result<Program> {
     let mut buffers = Buffers::default();
     let mut add = |shapes: Vec<Shape>, storage: fn(usize) -> Storage| -> Vec<_> {
         shapes.into_iter().enumerate().map(|(i, shape)| buffers.add(shape, storage(i))).collect()
     };
     let arguments = add(entry.parameter_shapes(), Storage::Argument);
     let results = add(entry.result_shapes(), Storage::Result);
-    let winograd = winograd.then(|| winograd::Budget::for_model(entry));
+    let winograd =
+        options.winograd.then(|| winograd::Budget::for_model(entry, options.share_weights));
     let mut planner = Planner { buffers, winograd, direct: direct.to_vec(), path: Vec::new() };
     let steps = planner.computation(entry, Ports { parameters: &arguments, results: &results })?;
     Ok(Program { buffers: planner.buffers, arguments, results, steps })

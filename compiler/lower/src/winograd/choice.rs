@@ -19,16 +19,21 @@ const SMALL_MODEL_BYTES: usize = 10_000_000;
 pub(crate) struct Budget {
     spare_bytes: usize,
     bytes_per_cycle: f64,
+    /// Whether to choose as for one image, so that all batch sizes choose alike.
+    ignores_batch: bool,
 }
 
 impl Budget {
-    const UNLIMITED: Self = Self { spare_bytes: usize::MAX, bytes_per_cycle: CACHED_BYTES };
+    const UNLIMITED: Self =
+        Self { spare_bytes: usize::MAX, bytes_per_cycle: CACHED_BYTES, ignores_batch: false };
 
-    pub(crate) fn for_model(entry: &Computation) -> Self {
+    pub(crate) fn for_model(entry: &Computation, ignores_batch: bool) -> Self {
         match constant_bytes(entry) {
-            ..=SMALL_MODEL_BYTES => Self::UNLIMITED,
+            ..=SMALL_MODEL_BYTES => Self { ignores_batch, ..Self::UNLIMITED },
             // A tenth is left for the padding that packing adds.
-            bytes => Self { spare_bytes: bytes / 10 * 9, bytes_per_cycle: UNCACHED_BYTES },
+            bytes => {
+                Self { spare_bytes: bytes / 10 * 9, bytes_per_cycle: UNCACHED_BYTES, ignores_batch }
+            }
         }
     }
 }
@@ -72,6 +77,10 @@ impl<'a> Problem<'a> {
         4 * products * self.input.dims[3] * self.output.dims[3]
     }
 
+    fn images(&self, budget: &Budget) -> usize {
+        if budget.ignores_batch { 1 } else { self.output.dims[0] }
+    }
+
     fn taps(&self) -> usize {
         self.window[0].size * self.window[1].size
     }
@@ -83,7 +92,7 @@ impl<'a> Problem<'a> {
         let shared = (steps * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
         let each = shared.min(steps * outputs.div_ceil(16)) as f64 / 2.0;
         let streaming = self.weight_bytes(sums * terms) as f64 / budget.bytes_per_cycle;
-        ((self.output.dims[0] * places * sums) as f64 * each).max(streaming)
+        ((self.images(budget) * places * sums) as f64 * each).max(streaming)
     }
 
     fn growth(&self, tile: [Transform; 2]) -> usize {
@@ -97,7 +106,7 @@ impl<'a> Problem<'a> {
         let cycles = |tile: &[Transform; 2]| {
             let places: usize = self.tiles(*tile).iter().product();
             let products = tile[0].products() * tile[1].products();
-            let transformed = self.output.dims[0] * places * products * vectors;
+            let transformed = self.images(budget) * places * products * vectors;
             self.cycles(places, products, 1, budget) + transformed as f64 * TRANSFORM_CYCLES
         };
         let [rows, columns] = [0, 1].map(|dim| Transform::candidates(self.window[dim].size));
@@ -123,7 +132,9 @@ pub(crate) fn padding_to_whole_tiles(computation: &Computation, inst: Inst) -> V
     let mut extra = vec![0; computation[inst].shapes[0].rank() - 2];
     let has_weights = matches!(computation.op(computation[inst].operands[1]), Op::Constant(_));
     if let Some(problem) = Problem::new(computation, inst).filter(|_| has_weights) {
-        for tile in problem.worthwhile(&Budget::UNLIMITED) {
+        let budgets =
+            [false, true].map(|ignores_batch| Budget { ignores_batch, ..Budget::UNLIMITED });
+        for tile in budgets.iter().flat_map(|budget| problem.worthwhile(budget)) {
             extra.iter_mut().zip(problem.overhang(tile)).for_each(|(most, n)| *most = n.max(*most));
         }
     }

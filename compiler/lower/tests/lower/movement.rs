@@ -58,7 +58,7 @@ fn the_parts_of_a_concatenation_are_computed_in_place() {
          ROOT c = f32[4,32] concatenate(a, b), dimensions={1}",
     );
     let lowered = program.check().lower().unwrap();
-    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (1, 0));
+    assert_eq!((lowered.kernels.len(), lowered.buffers.len()), (2, 0));
 }
 
 #[test]
@@ -81,4 +81,24 @@ fn indices_out_of_range_are_clamped_or_dropped() {
              ROOT r = (f32[{rows},{count}], {table}) tuple(h, u)"
         ))
     });
+}
+
+#[test]
+fn updates_in_place_keep_their_order() {
+    case(
+        "x = f32[40] parameter(0)
+         u = f32[30] parameter(1)
+         v = f32[30] parameter(2)
+         whole = f32[1,40] parameter(3)
+         zero = s32[] constant(0)
+         five = s32[] constant(5)
+         start = s32[1,1] constant({{0}})
+         n = f32[40] negate(x)
+         s = f32[40] scatter(n, start, whole), update_window_dims={1}, inserted_window_dims={},
+             scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add
+         m = f32[40] multiply(s, s)
+         a = f32[40] dynamic-update-slice(m, u, zero)
+         ROOT b = f32[40] dynamic-update-slice(a, v, five)",
+    )
+    .check();
 }

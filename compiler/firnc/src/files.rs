@@ -75,9 +75,10 @@ struct Staged {
 }
 
 impl Outputs {
-    /// Outputs that must not take the place of any of `inputs`.
-    pub(crate) fn sparing<'a>(inputs: impl Iterator<Item = &'a PathBuf>) -> Self {
-        Self { staged: Vec::new(), inputs: inputs.flat_map(fs::canonicalize).collect() }
+    /// Outputs that must not take the place of any file that has been read.
+    pub(crate) fn sparing_inputs() -> Self {
+        let inputs = read_so_far().into_iter().flat_map(fs::canonicalize).collect();
+        Self { staged: Vec::new(), inputs }
     }
 
     pub(crate) fn add(&mut self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

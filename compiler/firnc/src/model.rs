@@ -228,7 +228,11 @@ impl Graph {
             if let Some(rows) = pick.rows {
                 tensorflow::set_batch(&mut config, rows);
             }
-            let (module, signature) = tensorflow::import(self.definition(), &config, &importing)?;
+            let imported = tensorflow::import(self.definition(), &config, &importing);
+            let (module, signature) = match pick.rows {
+                Some(rows) => imported.at(|| format!("with a batch of {rows}"))?,
+                None => imported?,
+            };
             Ok(Model { module, signature })
         };
         picks.iter().map(import).collect::<Result<_>>().at(|| path.display())

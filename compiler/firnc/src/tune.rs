@@ -74,11 +74,11 @@ impl Tuner<'_> {
     pub(crate) fn run(&self) -> Result<Outcome> {
         let start = Instant::now();
         let mut budget = Budget { start, last_trial: start, total: self.budget, trials: 0 };
-        let plain = self.build(&Lines::new(), 0)?;
+        let plain = self.build(&Lines::new())?;
         let mut lines = self.choose_settings(&plain, &mut budget)?;
         let tiles = match lines.is_empty() {
             true => self.choose_tiles(&plain, &lines, &mut budget)?,
-            false => self.choose_tiles(&self.build(&lines, 0)?, &lines, &mut budget)?,
+            false => self.choose_tiles(&self.build(&lines)?, &lines, &mut budget)?,
         };
         for kernel in &plain.kernels {
             let Some(tile) = tiles.get(&kernel.name) else { continue };
@@ -101,7 +101,7 @@ impl Tuner<'_> {
             let line = |kernel: &Kernel| Some((kernel.name.clone(), setting(kernel)?.to_string()));
             let lines = Lines::from_iter(plain.kernels.iter().filter_map(line));
             if !lines.is_empty() && budget.allows_trial() {
-                let race = self.race(plain, &self.build(&lines, 0)?)?;
+                let race = self.race(plain, &self.build(&lines)?)?;
                 keep_winners(&mut best, plain, &race, &lines);
             }
         }
@@ -112,8 +112,9 @@ impl Tuner<'_> {
         let line = |kernel: &Kernel| (kernel.name.clone(), kernel.schedule.clone());
         let mut tried = BTreeSet::from_iter(base.kernels.iter().map(line));
         let mut best = BTreeMap::new();
-        for rank in (1..=LAST_RANK).take_while(|_| budget.allows_trial()) {
-            let trial = self.build(settings, rank)?;
+        let ranks = (0..=LAST_RANK).filter(|&rank| rank != self.compiler.options.rank);
+        for rank in ranks.take_while(|_| budget.allows_trial()) {
+            let trial = self.build_at_rank(settings, rank)?;
             let new = trial.kernels.iter().map(line).filter(|line| tried.insert(line.clone()));
             let new = Lines::from_iter(new);
             if new.is_empty() {
@@ -130,7 +131,7 @@ impl Tuner<'_> {
         if lines.is_empty() {
             return Ok(outcome);
         }
-        let (race, mut kept) = (self.race(plain, &self.build(&lines, 0)?)?, BTreeMap::new());
+        let (race, mut kept) = (self.race(plain, &self.build(&lines)?)?, BTreeMap::new());
         if race.overall > 1.0 {
             keep_winners(&mut kept, plain, &race, &lines);
         }
@@ -143,7 +144,11 @@ impl Tuner<'_> {
         Ok(outcome)
     }
 
-    fn build(&self, lines: &Lines, rank: usize) -> Result<Build> {
+    fn build(&self, lines: &Lines) -> Result<Build> {
+        self.build_at_rank(lines, self.compiler.options.rank)
+    }
+
+    fn build_at_rank(&self, lines: &Lines, rank: usize) -> Result<Build> {
         let schedules = Schedules::parse("a trial", &text(lines))?;
         let options = Options { schedules, rank, ..self.compiler.options.clone() };
         let mut job = self.compiler.side_job().with(options);
@@ -214,4 +219,25 @@ fn without_speedups(best: BTreeMap<String, (f64, String)>) -> Lines {
 
 fn text(lines: &Lines) -> String {
     lines.iter().map(|(name, schedule)| format!("{name}: {schedule}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_schedule_is_improved() {
+        let text = "HloModule m ENTRY main {
+            a = f32[48,48] parameter(0)
+            ROOT b = f32[48,48] dot(a, a), lhs_contracting_dims={1}, rhs_contracting_dims={0} }";
+        let mut compiler = Compiler::new(crate::Machine::host());
+        compiler.options.rank = 10_000;
+        let model = Model::from_hlo(firnc_hlo::parse(text).unwrap());
+        let arguments = vec![Literal::zeros(model.signature.arguments[0].shape.clone())];
+        let model = compiler.side_job().optimize(model).unwrap();
+        let budget = Duration::from_secs(4);
+        let outcome = Tuner { compiler: &compiler, model, arguments, threads: 1, budget }.run();
+        let Outcome { file, speedup, .. } = outcome.unwrap();
+        assert!(file.starts_with("dot: ") && speedup > 1.5, "{speedup}: {file}");
+    }
 }

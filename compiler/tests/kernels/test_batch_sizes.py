@@ -51,11 +51,15 @@ def looks_up(x):
     return tf.concat([tf.gather(weights(4, 5), best)[:, :, 0], tf.sort(x), x[:, :, ::-1]], 2)
 
 
+def picks_its_own(x):
+    return tf.gather(x, tf.argsort(x[:, :, 0]), batch_dims=1)
+
+
 def with_token(x):
     return tf.concat([tf.tile(weights(1, 1, 4), [rows(x), 1, 1]), tf.cumsum(x, 1)], 1)
 
 
-@pytest.mark.parametrize("function", [recurrent, attention, convolutional, looks_up, with_token])
+@pytest.mark.parametrize("function", [recurrent, attention, convolutional, looks_up, picks_its_own, with_token])
 def test_rows_that_are_apart_are_accepted(function):
     # The sizes are also those of other dimensions, which must not be taken for the batch.
     compile_model(graph(function, 3, 4), "--batch_sizes=1,3,4", NATIVE)
@@ -70,6 +74,7 @@ def test_rows_that_are_apart_are_accepted(function):
         (lambda x: tf.cumsum(x, name="total"), "node `total` mixes the rows"),
         (lambda x: tf.reverse(x, [0], name="flip"), "node `flip` mixes the rows"),
         (lambda x: x + tf.gather(x, 0, name="first"), "node `first"),
+        (lambda x: tf.gather(x, tf.argmax(x, 1), name="other"), "node `other` mixes the rows"),
         (lambda x: tf.reshape(tf.transpose(x), [-1, 4], name="cut"), "is not the batch"),
         (lambda x: tf.divide(x, tf.cast(rows(x), tf.float32), name="mean"), "number of rows"),
         (lambda x: x * tf.cast(tf.range(rows(x)), tf.float32)[:, None], "by their position"),

@@ -230,6 +230,8 @@ def test_misuse_of_the_flags():
     assert "two kernels" in refusal("run", *CLEAR, clear_row("hlo"), clear_row("c"))
     assert "--custom_kernel=clear_row=FILE" in refusal("run", *CLEAR)
     assert "a kernel is a .hlo" in refusal("run", *CLEAR, clear_row("py"))
+    own = f"--custom_kernel=Softmax={write('k.ll', NEGATE_LL)}"
+    assert "it is an input" in refusal("compile", *DIGITS, own, "--out_llvm_ir=k.ll")
     undeclared = write("k.c", "void Softmax(void *out, const void **in) {}")
     said = refusal("run", *DIGITS, f"--custom_kernel=Softmax={undeclared}")
     assert "probabilities" in said and "does not say what its results are" in said

@@ -143,11 +143,10 @@ impl Compile {
         let mut compiler = self.flags.compiler("", extend)?;
         self.build.steer_dumps(&mut compiler)?;
 
-        let mut outputs =
-            Outputs::sparing([Some(&path), self.import.config.as_ref()].into_iter().flatten());
         compiler.progress.show("reading the model");
         let (program, family) =
             Family::load(&path, &self.import, !self.fixed_batches_only, &mut compiler)?;
+        let mut outputs = Outputs::sparing_inputs();
         if let Some(path) = &self.out.out_session_module {
             let Program::Hlo(model) = &program else {
                 return Err(error!("--out_session_module needs HLO, not loop IR"));

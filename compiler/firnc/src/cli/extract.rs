@@ -39,7 +39,7 @@ impl Extract {
         let seen = observe(&compiler, &model, &arguments, &pieces)?.kernels.remove(0);
 
         create_folder(&self.out_dir)?;
-        let mut outputs = Outputs::default();
+        let mut outputs = Outputs::sparing_inputs();
         npy::write_all(&mut outputs, &self.out_dir, "arg", &seen.arguments)?;
         npy::write_all(&mut outputs, &self.out_dir, "result", &seen.results)?;
 

@@ -46,7 +46,7 @@ impl Tune {
         let outcome = tuner.run()?;
         compiler.progress.finish();
         let heading = format!("# Tuned with --target_cpu={} --threads={threads}\n", cpus[0]);
-        let mut outputs = Outputs::sparing([&self.subject.model].into_iter());
+        let mut outputs = Outputs::sparing_inputs();
         outputs.add(&self.out, heading + &outcome.file)?;
         outputs.commit()?;
 

@@ -1,7 +1,9 @@
 //! Where the rows of a batch lie in an array, and how each operation carries them.
 
 use firnc_base::{Shape, row_major_strides};
-use firnc_hlo::{Computation, IndexingDims, Inst, Op, PadDim, SliceDim, WindowDim, other_dims};
+use firnc_hlo::{
+    Computation, IndexingDims, Inst, Op, PadDim, SliceDim, Value, WindowDim, other_dims,
+};
 
 /// An element is in row `index[dim] / inner % rows`. A reshape can merge the batch with the
 /// dimensions on either side of it.
@@ -16,6 +18,8 @@ pub(super) struct Split {
     pub op: Op,
     /// Where that row is in each operand, or none for an operand that every row needs whole.
     pub operands: Vec<Option<Axis>>,
+    /// The piece of a gather's indices that only makes each row read from itself.
+    pub row_counter: Option<usize>,
 }
 
 impl Axis {
@@ -58,7 +62,7 @@ pub(super) fn split(
     let same = |holds: bool, count: usize| holds.then(|| leading(count, Some(axis)));
     let is_whole = |operand_dim: usize, size: usize| shape(0).dims[operand_dim] == size;
 
-    let mut op = instruction.op.clone();
+    let (mut op, mut row_counter) = (instruction.op.clone(), None);
     let mut operands = match &mut op {
         _ if instruction.op.is_elementwise() => same(true, count)?,
         Op::Iota { shape, dim: counted } => {
@@ -105,7 +109,19 @@ pub(super) fn split(
                 slice_sizes[source] /= rows;
                 is_whole(source, size).then(|| vec![axis.at(source)])?
             }
-            None => vec![None, axis.at(dim - dims.window.partition_point(|&it| it < dim))],
+            None => {
+                let (along, indices) =
+                    (dim - dims.window.partition_point(|&it| it < dim), instruction.operands[1]);
+                let own_row = counter(computation, indices, along).filter(|&(_, element)| {
+                    let source = dims.indexed[element];
+                    is_whole(source, size) && slice_sizes[source] == 1
+                });
+                row_counter = own_row.map(|(piece, _)| piece);
+                vec![
+                    own_row.and_then(|(_, element)| axis.at(dims.indexed[element])),
+                    axis.at(along),
+                ]
+            }
         },
         Op::Scatter { dims, .. } => {
             let (_, window) = windows(dims, result).find(|it| it.0 == dim)?;
@@ -115,7 +131,22 @@ pub(super) fn split(
         _ => return None,
     };
     operands.resize(count, None);
-    Some(Split { op, operands })
+    Some(Split { op, operands, row_counter })
+}
+
+/// The piece of a gather's concatenated indices that counts along `dim`, and its place in the index
+/// vector. This is how a gather with batching dimensions is written.
+fn counter(computation: &Computation, indices: Value, dim: usize) -> Option<(usize, usize)> {
+    let last = computation.shape(indices).rank() - 1;
+    let is_joined = *computation.op(indices) == Op::Concatenate { dim: last };
+    let pieces = is_joined.then(|| computation.operands(indices))?;
+    let counts = |&piece: &Value| match computation.op(piece) {
+        Op::Iota { shape, dim: counted } => *counted == dim && shape.element.bytes() >= 4,
+        _ => false,
+    };
+    let piece = pieces.iter().position(counts)?;
+    let element = pieces[..piece].iter().map(|&it| computation.shape(it).dims[last]).sum();
+    Some((piece, element))
 }
 
 /// Each dimension of `operand` that a window runs along, with the window's own dimension.

@@ -120,8 +120,16 @@ impl Digester {
                 (digest(op), (0..instruction.operands.len()).map(|i| (i, None)).collect())
             }
             (_, Some(axis)) => {
-                let Split { op, operands } =
+                let Split { op, operands, row_counter } =
                     split(computation, value.inst, axis, rows).ok_or_else(by_position)?;
+                if let Some(counter) = row_counter {
+                    let mut pieces = computation.operands(instruction.operands[1]).to_vec();
+                    pieces.remove(counter);
+                    let indices = pieces.into_iter().map(|piece| (piece, operands[1]));
+                    let operands =
+                        indices.chain([(instruction.operands[0], operands[0])]).collect();
+                    return Ok(Step { digest: digest((op, counter)), operands });
+                }
                 (digest(op), operands.into_iter().enumerate().collect())
             }
         };

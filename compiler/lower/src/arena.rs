@@ -139,34 +139,95 @@ pub(crate) fn lay_out(program: &Program) -> Arena {
     arena
 }
 
-/// For each step, the ranges of the arena that are in use: sorted, and merged where they touch.
-struct Occupancy(Vec<Vec<(usize, usize)>>);
+/// Which parts of the arena are in use when, as a segment tree over the steps. A claim thus costs
+/// the same however long the buffer lives. Node `n` has the halves `2n` and `2n + 1`.
+struct Occupancy {
+    /// For each node, what was claimed for all of its steps at once.
+    throughout: Vec<Ranges>,
+    /// For each node, what was claimed at it or below it.
+    within: Vec<Ranges>,
+}
 
 impl Occupancy {
     fn new(steps: usize) -> Self {
-        Self(vec![Vec::new(); steps])
+        let nodes = vec![Ranges::default(); 2 * steps.next_power_of_two()];
+        Self { throughout: nodes.clone(), within: nodes }
     }
 
     fn claim(&mut self, steps: RangeInclusive<usize>, bytes: usize) -> usize {
-        let steps = &mut self.0[steps];
-        let (mut offset, mut settled) = (0, false);
-        while !settled {
-            settled = true;
-            for &(start, end) in steps.iter().flatten() {
-                if start < offset + bytes && offset < end {
-                    (offset, settled) = (end, false);
-                }
-            }
+        let (inside, across) = self.nodes(steps);
+        let (mut offset, mut tried) = (0, None);
+        while tried.replace(offset) != Some(offset) {
+            let below = inside.iter().map(|&node| &self.within[node]);
+            let taken = below.chain(across.iter().map(|&node| &self.throughout[node]));
+            offset = taken.fold(offset, |offset, ranges| ranges.gap(offset, bytes));
         }
-        for ranges in steps {
-            ranges
-                .insert(ranges.partition_point(|range| range.0 < offset), (offset, offset + bytes));
-            ranges.dedup_by(|next, kept| {
-                let touches = kept.1 == next.0;
-                kept.1 = if touches { next.1 } else { kept.1 };
-                touches
-            });
+        inside.iter().for_each(|&node| self.throughout[node].add(offset, offset + bytes));
+        inside
+            .iter()
+            .chain(&across)
+            .for_each(|&node| self.within[node].add(offset, offset + bytes));
+        offset
+    }
+
+    /// The fewest nodes that make up `steps`, and the nodes that hold its first or its last step.
+    fn nodes(&self, steps: RangeInclusive<usize>) -> (Vec<usize>, Vec<usize>) {
+        let leaves = self.within.len() / 2;
+        let [first, last] = [leaves + steps.start(), leaves + steps.end()];
+        let (mut inside, mut start, mut end) = (Vec::new(), first, last + 1);
+        while start < end {
+            inside.extend((start % 2 == 1).then_some(start));
+            inside.extend((end % 2 == 1).then_some(end - 1));
+            (start, end) = (start.div_ceil(2), end / 2);
+        }
+        (inside, (0..=leaves.ilog2()).flat_map(|up| [first >> up, last >> up]).collect())
+    }
+}
+
+/// Starts and ends: sorted, and merged where they touch.
+#[derive(Clone, Default)]
+struct Ranges(Vec<(usize, usize)>);
+
+impl Ranges {
+    /// The lowest offset from `offset` on with `bytes` free.
+    fn gap(&self, mut offset: usize, bytes: usize) -> usize {
+        for &(start, end) in &self.0[self.0.partition_point(|range| range.1 <= offset)..] {
+            if start >= offset + bytes {
+                break;
+            }
+            offset = end;
         }
         offset
+    }
+
+    fn add(&mut self, start: usize, end: usize) {
+        let touched =
+            self.0.partition_point(|it| it.1 < start)..self.0.partition_point(|it| it.0 <= end);
+        let widen = |(start, end): (usize, usize), it: &(_, _)| (start.min(it.0), end.max(it.1));
+        let merged = self.0[touched.clone()].iter().fold((start, end), widen);
+        self.0.splice(touched, [merged]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_claim_gets_the_lowest_gap() {
+        const STEPS: usize = 37;
+        let (mut taken, mut earlier) = (Occupancy::new(STEPS), Vec::<[usize; 4]>::new());
+        for n in 0..300 {
+            let (first, bytes) = (n * 11 % STEPS, 1 + n * n % 5);
+            let last = first + n * n * n % 23 % (STEPS - first);
+            let is_free = |offset: &usize| {
+                earlier.iter().all(|&[born, dead, start, end]| {
+                    dead < first || last < born || end <= *offset || offset + bytes <= start
+                })
+            };
+            let offset = taken.claim(first..=last, bytes);
+            assert_eq!(Some(offset), (0..=offset).find(is_free), "claim {n}");
+            earlier.push([first, last, offset, offset + bytes]);
+        }
     }
 }

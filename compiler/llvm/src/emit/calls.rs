@@ -5,7 +5,7 @@ use super::body::Body;
 use super::code::{Code, Ty, Val, attribute, pointer_type, procedure_type};
 use crate::layout::{Frame, STATUS_BYTES};
 use crate::version::Placement;
-use firnc_loops::{CustomCall, CustomCallApi, Type, Value};
+use firnc_loops::{CustomCall, CustomCallApi, Op, Type, Value};
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::module::Linkage;
@@ -64,15 +64,40 @@ impl<'c> Body<'_, 'c> {
             let area = code.advance_bytes(self.hidden.area, self.frame.shared.own_bytes);
             Hidden { area, ..self.hidden }
         };
-        code.call(self.unit.declare(version, index), &hidden.after(self.values(arguments), callee));
+        let is_huge = version.placements[self.source.index] == Placement::Unoptimized;
+        let arguments = match is_huge {
+            true => arguments.iter().map(|&argument| self.recomputed(argument)).collect(),
+            false => self.values(arguments),
+        };
+        code.call(self.unit.declare(version, index), &hidden.after(arguments, callee));
         if callee.fallible {
             self.leave_on_failure();
-        } else if version.placements[self.source.index] == Placement::Unoptimized {
+        } else if is_huge {
             // Some of LLVM's passes are quadratic in the length of a block.
             let next = code.new_block("");
             code.jump(next);
             code.enter(next);
         }
+    }
+
+    /// A value, worked out anew if it is a fixed view. Register allocation is quadratic when many
+    /// pointers live across many calls.
+    fn recomputed(&self, mut value: Value) -> Val<'c> {
+        let mut bytes = 0i64;
+        while let Some(Op::View(start)) = self.source.definitions[value.0 as usize]
+            && start.offset.terms.is_empty()
+        {
+            value = start.buffer;
+            bytes += start.offset.constant * self.function.shape(value).element.bytes() as i64;
+        }
+        if bytes == 0 {
+            return self.value(value);
+        }
+        self.code.advance(
+            self.value(value),
+            self.code.context.i8_type().into(),
+            self.code.offset(bytes),
+        )
     }
 
     pub(super) fn call_extern(&mut self, index: usize, arguments: &[Value]) {

@@ -1,5 +1,6 @@
 //! The HLO passes that shape a program for the kernel generator.
 
+mod concatenations;
 mod fuse;
 mod padding;
 mod partial;
@@ -22,6 +23,7 @@ pub fn pipeline() -> Pipeline<Module> {
         pass("explicit-padding", "Moves padding out of windows into pads", padding::run).required(),
         pass("block-scans", "Splits long scans into blocks that run side by side", scans::run),
         pass("partial-reductions", "Reduces large arrays row by row first", partial::run),
+        pass("group-parts", "Splits concatenations of very many parts", concatenations::run),
         pass("fusion", "Groups operations that become one loop nest", fuse::run),
     ];
     Pipeline { name: "lower", passes }

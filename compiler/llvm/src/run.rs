@@ -43,7 +43,7 @@ impl Executable {
         Ok(Self { loaded: Loaded::new(&object.to_bytes())?, arguments, results, memory })
     }
 
-    /// With one thread there is no executor. With more, they take one task at a time.
+    /// With one thread there is no executor. With more, they take two tasks at a time.
     pub fn run(&self, arguments: &[Literal], threads: usize) -> Result<Vec<Literal>> {
         let given: Vec<_> = arguments.iter().map(|argument| argument.shape().clone()).collect();
         ensure!(given == self.arguments, "the module takes {:?}, not {given:?}", self.arguments);
@@ -88,7 +88,8 @@ impl Aligned {
     }
 }
 
-/// `threads` is a number, not an address.
+/// `threads` is a number, not an address. The last tasks are handed out first, so that one which
+/// needs an earlier one goes wrong even if a single thread does them all.
 unsafe extern "C" fn parallel_for(
     threads: *mut c_void,
     task: Task,
@@ -97,10 +98,10 @@ unsafe extern "C" fn parallel_for(
 ) {
     let (next, context) = (&AtomicUsize::new(0), &AtomicPtr::new(context));
     let work = move |worker| {
-        let tasks = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for index in tasks.take_while(|&index| index < count) {
+        let taken = std::iter::repeat_with(|| next.fetch_add(2, Ordering::Relaxed));
+        for end in taken.take_while(|&taken| taken < count).map(|taken| count - taken) {
             // SAFETY: each task is done once, and each thread is a worker of its own.
-            unsafe { task(context.load(Ordering::Relaxed), index, index + 1, worker) };
+            unsafe { task(context.load(Ordering::Relaxed), end.saturating_sub(2), end, worker) };
         }
     };
     thread::scope(|scope| {

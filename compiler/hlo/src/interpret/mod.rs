@@ -42,6 +42,8 @@ pub struct Interpreter<'a> {
 
 /// What an instruction costs in steps, however small its arrays are.
 const INSTRUCTION_STEPS: usize = 32;
+/// The interpreter writes every array out in full, even a broadcast scalar.
+const MAX_ARRAY_BYTES: usize = 2 << 30;
 
 impl<'a> Interpreter<'a> {
     pub fn new() -> Self {
@@ -130,6 +132,9 @@ impl<'a> Interpreter<'a> {
 
     fn execute(&mut self, op: &Op, operands: &[Literal], shapes: &[Shape]) -> Result<Vec<Literal>> {
         self.charge(steps(op, operands, shapes).saturating_add(INSTRUCTION_STEPS))?;
+        if let Some(shape) = shapes.iter().find(|shape| shape.bytes() > MAX_ARRAY_BYTES) {
+            bail!("{shape} is past the interpreter's limit of 2 GiB for an array");
+        }
         match op {
             Op::Parameter { .. } => bail!("a parameter has no value of its own"),
             Op::CustomCall(call) => bail!("the interpreter cannot call `{}`", call.target),

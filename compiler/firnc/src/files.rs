@@ -113,16 +113,22 @@ impl Outputs {
         self.staged.iter().map(|staged| staged.name.as_path())
     }
 
-    pub(crate) fn commit(mut self) -> Result<()> {
+    pub(crate) fn commit(self) -> Result<()> {
         // Streams can still fail, so they go first.
-        self.staged.sort_by_key(|staged| !staged.is_stream);
-        for Staged { temporary, destination, is_stream, .. } in self.staged {
-            let publish = || match is_stream {
-                true => io::copy(&mut File::open(temporary)?, &mut File::create(&destination)?)
-                    .map(drop),
-                false => Ok(temporary.persist(&destination)?),
-            };
-            publish().at(|| cannot_write(&destination))?;
+        let (streams, files): (Vec<_>, _) = self.staged.into_iter().partition(|it| it.is_stream);
+        for Staged { temporary, destination, .. } in streams {
+            let copy = || io::copy(&mut File::open(temporary)?, &mut File::create(&destination)?);
+            copy().at(|| cannot_write(&destination))?;
+        }
+        // Files are renamed one by one, and a kill must not leave a new one beside an old one.
+        for old in files.iter().skip(1).map(|it| &it.destination).filter(|path| path.exists()) {
+            fs::remove_file(old).at(|| cannot_write(old))?;
+        }
+        for Staged { temporary, destination, .. } in files {
+            temporary
+                .persist(&destination)
+                .map_err(|it| it.error)
+                .at(|| cannot_write(&destination))?;
         }
         Ok(())
     }

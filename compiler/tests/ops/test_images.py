@@ -31,6 +31,11 @@ def resizes(name):
 def test_resize_bilinear():
     yield from resizes("ResizeBilinear")
     yield op.ResizeBilinear(floats(1, 5, 4, 19), [10, 8], half_pixel_centers=True)
+    image = floats(1, 5, 6, 1)
+    image[0, 1, 2], image[0, 4, 5], image[0, 3, 0] = np.inf, -np.inf, np.nan
+    for grid in GRIDS:
+        for size in ([10, 12], [3, 7], [5, 9], [8, 6], [5, 6]):
+            yield op.ResizeBilinear(image, size, **grid)
 
 
 @cases
@@ -93,6 +98,8 @@ def test_colour_spaces():
             yield op[name](colours(dtype))
         for shape in ((3,), (0, 3), (2, 1, 3, 2, 3)):
             yield op[name](floats(*shape))
+    levels = np.array([0.2, 0.7, np.nan, np.inf, -np.inf], f32)
+    yield op.RGBToHSV(np.stack(np.meshgrid(*[levels] * 3), -1))
 
 
 @cases

@@ -30,7 +30,7 @@ def test_top_k():
         yield op.TopKV2(ints(2, 1, 3, 37, dtype=f32, high=0), k)
     yield op.TopKV2(floats(0, 4), 2)
     yield op.TopKV2(special()[:-1], 22)
-    yield op.TopKV2(np.array([-0.0, 0.0, -1, -0.0], f32), 3)
+    yield op.TopKV2(np.array([-0.0, 0.0, -1, -0.0], f32), 3).exactly()
     yield op.TopKV2(floats(3, 5), const(2, s64), index_type=s64)
     yield op.TopKV2(floats(3, 5), const(1, s16), index_type=s16, sorted=False)
     yield op.TopKV2(floats(3), 2).then(lambda best, _: best)

@@ -149,6 +149,11 @@ def test_xla_reductions():
         functions = {"select": function(select, f32, f32), "scatter": add}
         window = [3, 2], [2, 1], [[1, 1], [0, 1]]
         yield op.XlaSelectAndScatter(distinct(6, 5), *window, floats(3, 5), 0.0, **functions)
+    # Ties go by row-major order. With padding, XLA's CPU code walks a window in another order.
+    for select in (tf.greater_equal, tf.greater, tf.less_equal, tf.less):
+        functions["select"] = function(select, f32, f32)
+        ties, window = ints(7, 5, dtype=f32, low=0, high=2), ([3, 2], [2, 1], [[0, 0], [0, 0]])
+        yield op.XlaSelectAndScatter(ties, *window, floats(3, 4), 0.0, **functions)
     functions["scatter"] = most
     yield op.XlaSelectAndScatter(floats(7), [3], [1], [[0, 0]], floats(5), -1.0, **functions)
 

@@ -24,7 +24,11 @@ pub(super) fn without_negative_zero(x: Tensor) -> Tensor {
 }
 
 fn top_k<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 2]> {
-    let (values, positions) = without_negative_zero(node.input(0)?).top_k(node.size(1)?, true);
+    let (x, k) = (node.input(0)?, node.size(1)?);
+    let (values, positions) = without_negative_zero(x).top_k(k, true);
+    // Zeros tie, but each keeps its sign.
+    let is_signed = x.element().is_float();
+    let values = if is_signed { x.take_along(axis(-1, x.rank())?, positions) } else { values };
     Ok([values, positions.convert(node.attr_or("index_type", S32)?)])
 }
 

@@ -17,13 +17,18 @@ fn map_channels<'a>(
     }))
 }
 
-/// The hue, in sixths of a turn from red, and the greatest and the least channel.
-fn hue_and_extremes([red, green, blue]: Channels<'_>) -> Channels<'_> {
-    let (most, least) = (red.max(green).max(blue), red.min(green).min(blue));
+/// The hue, in sixths of a turn from red.
+fn hue<'a>([red, green, blue]: Channels<'a>, most: Tensor<'a>, least: Tensor<'a>) -> Tensor<'a> {
     let chroma = most - least;
     let not_red = green.equal(most).select((blue - red) / chroma + 2, (red - green) / chroma + 4);
     let hue = chroma.greater(0).select(red.equal(most).select((green - blue) / chroma, not_red), 0);
-    [hue.less(0).select(hue + 6, hue), most, least]
+    hue.less(0).select(hue + 6, hue)
+}
+
+/// The hue, and the greatest and the least channel.
+fn hue_and_extremes(rgb @ [red, green, blue]: Channels<'_>) -> Channels<'_> {
+    let (most, least) = (red.max(green).max(blue), red.min(green).min(blue));
+    [hue(rgb, most, least), most, least]
 }
 
 /// The inverse of [`hue_and_extremes`].
@@ -37,9 +42,11 @@ fn saturation<'a>(most: Tensor<'a>, least: Tensor<'a>) -> Tensor<'a> {
 }
 
 pub(super) fn rgb_to_hsv<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
-    map_channels(node, |rgb| {
-        let [hue, most, least] = hue_and_extremes(rgb);
-        [hue / 6, saturation(most, least), most]
+    map_channels(node, |rgb @ [red, green, blue]| {
+        // As in TensorFlow, a NaN hides the channels before it, and is hidden by those after it.
+        let most = [green, blue].into_iter().fold(red, |most, x| most.greater(x).select(most, x));
+        let least = [green, blue].into_iter().fold(red, |least, x| least.less(x).select(least, x));
+        [hue(rgb, most, least) / 6, saturation(most, least), most]
     })
 }
 

@@ -29,7 +29,8 @@ struct Axis {
 }
 
 impl Axis {
-    /// Those that change, in the order that leaves the width, which is slower, the fewest rows.
+    /// Both axes if either changes, since TensorFlow interpolates along both, and that turns an
+    /// infinity into NaN. Their order leaves the width, which is slower, the fewest rows.
     fn changing(node: &Node, images: Tensor, size: &[usize]) -> Result<Vec<Self>> {
         let corners = node.attr_or("align_corners", false)?;
         let grid = match (corners, node.attr_or("half_pixel_centers", false)?) {
@@ -47,7 +48,7 @@ impl Axis {
         let rows = Self { dim: 1, from: height, to: new_height, grid };
         let columns = Self { dim: 2, from: width, to: new_width, grid };
         let order = if new_height < height { [rows, columns] } else { [columns, rows] };
-        Ok(order.into_iter().filter(|axis| axis.from != axis.to).collect())
+        Ok(if [height, width] == size { Vec::new() } else { order.into() })
     }
 
     fn scale(self) -> f32 {

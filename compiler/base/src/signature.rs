@@ -23,6 +23,8 @@ pub struct Port {
 pub enum Role {
     /// A feed or a fetch.
     Tensor,
+    /// A fetch whose size depends on the data. Its shape is the bound, and zeros fill the rest.
+    Padded,
     /// An argument that lasts from run to run. Variables follow the feeds.
     Variable { readonly: bool },
     /// The last argument of a model with stateful random operations: `u64[2]`, a seed and a

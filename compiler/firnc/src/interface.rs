@@ -112,6 +112,7 @@ struct PortJson {
 #[serde(remote = "Role", tag = "role", rename_all = "snake_case")]
 enum RoleJson {
     Tensor,
+    Padded,
     Variable { readonly: bool },
     RandomState,
     Update { argument: usize },

@@ -1,5 +1,6 @@
 //! tfcompile's rules for a config, and the ports that a valid one describes.
 
+use crate::bounded::Bounded;
 use crate::graph::{Names, TensorName};
 use crate::outputs::output_type;
 use crate::types::{element_type, known_dims, partial_dims};
@@ -129,14 +130,16 @@ pub(crate) fn feed_port(feed: &Feed, tensor: TensorName, names: &Names) -> Resul
     Ok(port(&feed.name, spell(tensor), shape_of(dtype, feed.shape.as_ref())?, Role::Tensor))
 }
 
-pub(crate) fn fetch_port(fetch: &Fetch, tensor: TensorName, shape: Shape) -> Result<Port> {
+pub(crate) fn fetch_port(fetch: &Fetch, tensor: TensorName, result: &Bounded) -> Result<Port> {
+    let shape = result.padded.shape();
     if let Some(dims) = fetch.shape.as_ref().map(partial_dims) {
         ensure!(dims.admits(&shape.dims), "the config says {dims}, but the graph gives {shape}");
     }
     if let Some(element) = given(fetch.r#type()).map(element_type).transpose()? {
         ensure!(element == shape.element, "the config says {element}, but the graph gives {shape}");
     }
-    Ok(port(&fetch.name, spell(tensor), shape, Role::Tensor))
+    let role = if result.is_open() { Role::Padded } else { Role::Tensor };
+    Ok(port(&fetch.name, spell(tensor), shape, role))
 }
 
 /// `declared` is the type that the graph gives the variable.

@@ -59,9 +59,9 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     let mut results = Vec::new();
     for ((fetch, &tensor), item) in config.fetch.iter().zip(&fetches).zip(fetched) {
         let place = || format!("fetch `{}`", spell(tensor));
-        let result = item.bounded().at(place)?.filled(0);
-        signature.results.push(config::fetch_port(fetch, tensor, result.shape()).at(place)?);
-        results.push(result);
+        let result = item.bounded().at(place)?;
+        signature.results.push(config::fetch_port(fetch, tensor, &result).at(place)?);
+        results.push(result.filled(0));
     }
     for (id, port) in variables {
         let place = format!("variable `{}`", port.source);

@@ -124,3 +124,14 @@ pub(super) fn label(kind: &str, index: usize, port: &Port) -> String {
         name => format!("{kind}{index} ({})", name.escape_debug()),
     }
 }
+
+pub(super) fn warn_of_padding(results: &[Port]) {
+    for (index, port) in results.iter().enumerate().filter(|(_, port)| port.role == Role::Padded) {
+        super::warn(format_args!(
+            "the size of {} depends on the data, so it is padded with zeros to {}; fetch its \
+             `tf.shape` too, to learn how much is real",
+            label("result", index, port),
+            port.shape
+        ));
+    }
+}

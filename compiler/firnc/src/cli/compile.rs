@@ -1,6 +1,7 @@
 //! `firnc compile`, which is also what firnc does with no subcommand.
 
 use super::Extension;
+use super::arrays::warn_of_padding;
 use super::build_rules::BuildFlags;
 use super::setup::CompilerFlags;
 use crate::compiler::{DEFAULT_ENTRY, Plan};
@@ -166,6 +167,8 @@ impl Compile {
         self.write(&compiled, &compiler.machine, &mut outputs)?;
         let usual = [self.out.out_header.as_deref(), self.out.out_function_object.as_deref()];
         self.build.write_depfile(usual, &mut outputs)?;
+        compiler.progress.finish();
+        warn_of_padding(&compiled.interface.signature.results);
         outputs.commit()
     }
 

@@ -42,6 +42,7 @@ impl Run {
         compiler.progress.finish();
         let ports = visible_ports(&signature).1;
         let results = &results[..ports.len()];
+        arrays::warn_of_padding(ports);
 
         if let Some(folder) = &self.out_dir {
             create_folder(folder)?;

@@ -80,7 +80,7 @@ fn accessors(signature: &Signature) -> Vec<Accessor> {
                 readonly: false,
             });
             let (kind, readonly) = match *role {
-                Role::Tensor => (kind, false),
+                Role::Tensor | Role::Padded => (kind, false),
                 Role::Variable { readonly } => ("var", readonly),
                 Role::Update { .. } | Role::RandomState => continue,
             };

@@ -33,6 +33,7 @@ fn context(interface: &Interface, more: impl Fn(&str, usize, &Port) -> Value) ->
             "count": shape.count(),
             "bytes": shape.bytes(),
             "alignment": shape.element.real().bytes(),
+            "is_padded": port.role == Role::Padded,
             "updates": if let Role::Update { argument } = port.role { argument as i64 } else { -1 },
         });
         merged(common, more(kind, index, port))

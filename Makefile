@@ -2,6 +2,7 @@
 # make run           compile an example model, link it and print its answer
 # make test          run the tests
 # make test-corpus   the slow checks on every model folder in CASES
+# make test-scale    check that huge models cost what they should, and come out right
 # make test-targets  run generated code on the other CPUs and systems
 # make dist          pack a tarball and a .deb, with LLVM linked in, into build/dist
 # make test-install  install those and the crates, and drive every build system with them
@@ -14,7 +15,7 @@
 BUILD_PACKAGES := g++ llvm-22-dev
 PYTHON_PACKAGES := python3 python3-venv
 TEST_PACKAGES := clang-22 lld-22 libclang-rt-22-dev libeigen3-dev chromium graphviz qemu-user \
-	g++-aarch64-linux-gnu cmake ninja-build
+	g++-aarch64-linux-gnu cmake ninja-build strace time
 DIST_PACKAGES := libpolly-22-dev libzstd-dev zlib1g-dev libxml2-dev dpkg-dev
 INSTALL_PACKAGES := bazel-rules-cc bazel-skylib man-db
 TARGET_PACKAGES := nodejs qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
@@ -35,7 +36,7 @@ CARGO_FUZZ := build/bin/cargo-fuzz
 
 export FIRNC := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/firnc
 
-.PHONY: build run test test-corpus test-targets dist test-install fuzz lint bench packages test-tools
+.PHONY: build run test test-corpus test-scale test-targets dist test-install fuzz lint bench packages test-tools
 
 build: packages
 	cargo build --release --locked --package firnc
@@ -50,6 +51,9 @@ test: test-tools
 
 test-corpus: test-tools
 	$(PYTEST) compiler/tests/cli/test_cases.py $(addprefix --case=,$(CASES))
+
+test-scale: test-tools
+	$(VENV)/bin/pytest --capture=no compiler/tests/trust/slow_scale.py
 
 test-targets: test-tools
 	@.ci/need $(TARGET_PACKAGES)

@@ -16,7 +16,7 @@ pub(crate) fn module(interface: &Interface) -> String {
     let common = context(interface, |kind, index, port| {
         json!({
             "field": field(kind, index, port),
-            "is_public": matches!(port.role, Role::Tensor | Role::Variable { .. }),
+            "is_public": matches!(port.role, Role::Tensor | Role::Padded | Role::Variable { .. }),
             "rust_type": array_type(port.shape.element, &port.shape.dims),
             "row_type": row_type(&port.shape, rows),
         })
@@ -37,7 +37,7 @@ fn field(kind: &str, index: usize, port: &Port) -> String {
     match (port.role, &port.name) {
         (Role::RandomState, _) => "random_state".into(),
         (Role::Variable { .. }, Some(name)) => format!("var_{name}"),
-        (Role::Tensor, Some(name)) => format!("{kind}_{name}"),
+        (Role::Tensor | Role::Padded, Some(name)) => format!("{kind}_{name}"),
         _ => format!("{kind}{index}"),
     }
 }

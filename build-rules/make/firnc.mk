@@ -35,8 +35,8 @@ firnc_command = $(call firnc_quote,$(FIRNC)) compile $(strip \
   $(call firnc_flag,cpp_class,$4) \
   $(call firnc_flag,output_prefix,$1) \
   $(call firnc_flag,out_depfile,$1.firnc.d) \
-  $(call firnc_flag,out_test_program,$(if $4,$1_test.cc)) \
-  $(call firnc_flag,out_benchmark_program,$(if $4,$1_benchmark.cc)) \
+  $(call firnc_flag,out_test_program,$(if $4,$1_test.firnc.cc)) \
+  $(call firnc_flag,out_benchmark_program,$(if $4,$1_benchmark.firnc.cc)) \
   $(call firnc_flag,dump_name,$(notdir $1)) \
   $(call firnc_flag,xla_dump_to,$(if $(filter-out 0,$(FIRNC_DUMP)),$1.dump)) \
   $(call firnc_flag,target_triple,$(FIRNC_TARGET_TRIPLE)) \
@@ -56,7 +56,7 @@ firnc_inputs = $(if $(wildcard $2/.),,$2) $3 $($1_SCHEDULE) \
 define firnc_rules
 $1_firnc_command := $$(call firnc_command,$1,$2,$3,$4)
 $1_firnc_record := $$(strip XLA_FLAGS=$$(XLA_FLAGS) $$($1_firnc_command))
-$1_firnc_outputs := $1.h $1.o $(if $4,$1_test.cc $1_benchmark.cc)
+$1_firnc_outputs := $1.h $1.o $(if $4,$1_test.firnc.cc $1_benchmark.firnc.cc)
 FIRNC_FILES += $$($1_firnc_outputs) $1.firnc.d $1.firnc.cmd $1.dump $(if $4,$1_test $1_benchmark)
 
 $$($1_firnc_outputs) &: $(firnc_inputs) \
@@ -66,7 +66,7 @@ $$($1_firnc_outputs) &: $(firnc_inputs) \
 	@printf '%s' $$(call firnc_quote,$$($1_firnc_record)) >$1.firnc.cmd
 
 ifneq ($4,)
-$1_test $1_benchmark: %: %.cc $1.o $1.h
+$1_test $1_benchmark: %: %.firnc.cc $1.o $1.h
 	$$(CXX) -std=c++17 -pthread $$(CPPFLAGS) $$(CXXFLAGS) $$(LDFLAGS) \
 	  $$(filter-out %.h,$$^) $$(LDLIBS) -o $$@
 endif

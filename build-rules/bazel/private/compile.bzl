@@ -9,10 +9,10 @@ load(":toolchain.bzl", "TOOLCHAINS", "compiler")
 load(":triple.bzl", "TRIPLE_ATTRS", "target_triple")
 
 def _checkpoint_prefix(files):
-    indexes = [file for file in files if file.extension == "index"]
-    if len(indexes) != 1:
-        fail("a checkpoint is one .index file and its .data-* files, not %s" % [f.basename for f in files])
-    return indexes[0].path
+    chief = [file for file in files if file.extension == "index"] or files
+    if len(chief) != 1:
+        fail("a checkpoint is one file, or an .index and its .data-* files, not %s" % [f.basename for f in files])
+    return chief[0].path
 
 def _expand(ctx, text):
     """Expands what a genrule would, since tfcompile's flags were part of one."""

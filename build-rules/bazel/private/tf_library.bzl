@@ -10,7 +10,7 @@ def _text_and_list(flags):
     return (flags, []) if type(flags) == "string" else ("", flags or [])
 
 def _checkpoint(prefix):
-    """TensorFlow's attribute is one label, but a checkpoint is an index and its shards."""
+    """TensorFlow's attribute is one label, but a V2 checkpoint is an index and its shards."""
     if type(prefix) != "string" or prefix.startswith(("//", "@")):
         return [prefix]
     stem = prefix.removeprefix(":").removesuffix(".index")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from building import (
+    ROOT,
     SEVEN,
     append,
     check_kernels_are_inputs,
@@ -134,6 +135,12 @@ def test_the_triple_follows_a_toolchain_file(prefix):
     assert compiles("main")
     assert machine_of("build/digits.firnc/digits.o") == "AArch64"
     assert SEVEN in run("qemu-aarch64", "build/main")
+
+
+def test_a_checkouts_package_takes_firnc_from_the_environment(prefix):
+    flags = ["-B", "build", f"-Dfirnc_DIR={ROOT}/build-rules/cmake"]
+    run("cmake", *flags, env={"FIRNC": prefix / "bin/firnc"})
+    assert compiles("digits")
 
 
 def test_a_misspelt_keyword_is_named(prefix):

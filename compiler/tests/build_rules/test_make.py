@@ -27,6 +27,7 @@ def make(example, prefix):
 
 
 def test_the_example_runs_with_its_test_and_benchmark(make):
+    Path("digits_test.cc").write_text("// The user's own.")
     before = set(Path().iterdir())
     assert make("-j2").count("--graph") == 1
     assert SEVEN in run("./main")

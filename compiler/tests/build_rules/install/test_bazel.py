@@ -164,7 +164,17 @@ def test_variables_are_inputs(bazel, package, saved_model):
         assert bazel("run", f"{label}:print").endswith(f"\n{7 * factor}\n")
 
 
-def test_a_checkpoint_is_frozen(bazel, package, saved_model):
+def test_a_v1_checkpoint_is_frozen(bazel, package, saved_models):
+    shutil.copytree(saved_models / "v1", ".", dirs_exist_ok=True)
+    label, _ = package(
+        'tf_library(name = "scale", graph = "scale.pb", cpp_class = "Scale",'
+        ' config = "scale.config.pbtxt", freeze_checkpoint = "scale.ckpt")',
+        PRINT,
+    )
+    assert bazel("run", f"{label}:print").endswith("\n28\n")
+
+
+def test_a_v2_checkpoint_is_frozen(bazel, package, saved_model):
     saved_model(2)
     Path("saved/variables").rename("trained")
     label, _ = package(
@@ -210,8 +220,21 @@ def test_the_compiler_can_be_replaced(bazel, package):
         f'firnc_library(name = "a", {DIGITS})',
         f'tf_library(name = "b", {DIGITS}, tfcompile_tool = "other.sh")',
     )
-    for words in [[f"{label}:a", f"--extra_toolchains={label}:other"], [f"{label}:b"]]:
+    for words in [
+        [f"{label}:a", f"--extra_toolchains={label}:other"],
+        [f"{label}:a", f"--repo_env=FIRNC={Path('other.sh').absolute()}"],
+        [f"{label}:b"],
+    ]:
         assert "the other firnc" in bazel("build", *words, run=failure)
+
+
+def test_a_checkouts_module_takes_firnc_from_the_path(bazel, prefix):
+    [override] = [flag for flag in bazel.flags if "=firnc=" in flag]
+    override = override.replace(f"{prefix}/lib/firnc", f"{ROOT}/build-rules/bazel")
+    assert "no firnc toolchain" in bazel(
+        "build", "//:digits", override, "--repo_env=PATH=/bin", run=failure
+    )
+    bazel("build", "//:digits", override, f"--repo_env=PATH={prefix}/bin:/bin")
 
 
 def take_firnc_from_the_tarball(checkout):

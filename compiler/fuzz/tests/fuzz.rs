@@ -1,4 +1,4 @@
-//! A quick slice of the search, and the cases that once failed.
+//! A quick slice of the search, and cases that once failed or that it seldom reaches.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -18,7 +18,7 @@ fn random_programs_match_the_interpreter() {
 }
 
 #[test]
-fn past_failures_stay_fixed() {
+fn saved_cases_pass() {
     let cases = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
     let files = cases.map(|entry| entry.unwrap().path());
     assert!(fuzz(["replay".into()].into_iter().chain(files)).contains("passed"));

@@ -84,9 +84,12 @@ impl Library {
             triple.is_empty()
                 || Triple::parse(&triple)
                     .is_ok_and(|t| t.architecture == machine.triple.architecture),
-            "{}: this is code for `{triple}`, but the target is `{}`",
+            "{}: this is code for `{triple}`, but the target is {}",
             self.name,
-            machine.triple()
+            match machine.triple() {
+                "" => "portable IR".into(),
+                target => format!("`{target}`"),
+            }
         );
         session.retarget(&module);
         Ok(module)

@@ -59,7 +59,9 @@ def with_token(x):
     return tf.concat([tf.tile(weights(1, 1, 4), [rows(x), 1, 1]), tf.cumsum(x, 1)], 1)
 
 
-@pytest.mark.parametrize("function", [recurrent, attention, convolutional, looks_up, picks_its_own, with_token])
+@pytest.mark.parametrize(
+    "function", [recurrent, attention, convolutional, looks_up, picks_its_own, with_token]
+)
 def test_rows_that_are_apart_are_accepted(function):
     # The sizes are also those of other dimensions, which must not be taken for the batch.
     compile_model(graph(function, 3, 4), "--batch_sizes=1,3,4", NATIVE)
@@ -148,7 +150,7 @@ def convolutions(x):
 @pytest.mark.parametrize(("function", "dims"), [(dense, [512]), (convolutions, [14, 14, 64])])
 def test_the_weights_are_stored_once(function, dims):
     def weight_bytes(sizes):
-        compile_model(graph(function, *dims), f"--batch_sizes={sizes}", NATIVE, "--no_winograd")
+        compile_model(graph(function, *dims), f"--batch_sizes={sizes}", NATIVE)
         symbols = run("nm", "--print-size", "model.o").splitlines()
         return next(int(line.split()[1], 16) for line in symbols if line.endswith("..weights"))
 

@@ -88,6 +88,8 @@ def test_loop_ir_runs_on_the_operands_own_buffers_and_on_threads():
     lowered = only("dump/*lowered.loops")
     assert not re.search("custom-call|copy", lowered.read_text())
     np.testing.assert_array_equal(results([lowered], [x])[1], scaled)
+    optimized = only("dump/*after_optimizations.txt")
+    np.testing.assert_array_equal(results([optimized], [x], kernel)[1], scaled)
     compile_model(model, kernel)
     header = Path("model.h").read_text()
     assert "_MAX_WORKERS 4\n" in header and "_SCRATCH_BYTES 0\n" in header

@@ -48,7 +48,7 @@ impl Kernel {
         number: usize,
         machine: &Machine,
     ) -> Result<Self> {
-        let (file, symbol) = (path.display().to_string(), format!("firnc_kernel{number}"));
+        let (file, mut symbol) = (path.display().to_string(), target.to_string());
         let (signature, body) = match extension(path).as_str() {
             "hlo" | "txt" => {
                 let module = hlo::Module::read(path)?;
@@ -73,6 +73,7 @@ impl Kernel {
                     Interface::parse(&description).at(|| &file)?;
                 ensure!(counters.is_empty(), "{file}: a kernel cannot have profile counters");
                 let results = signature.results.len();
+                symbol = format!("firnc_kernel{number}");
                 let library = library.behind_custom_call(machine, &entry, results, &symbol)?;
                 (signature, Body::Program { library, scratch_bytes })
             }

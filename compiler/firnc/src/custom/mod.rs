@@ -37,9 +37,8 @@ impl UserKernels {
         declared: Option<Declaration>,
         machine: &Machine,
     ) -> Result<()> {
-        let kernel = Kernel::read(target, file, declared, self.all().count(), machine)?;
-        let earlier = self.supplied.insert(target.into(), kernel);
-        ensure!(earlier.is_none(), "`{target}` is given two kernels");
+        let kernel = self.read(target, file, declared, machine)?;
+        self.supplied.insert(target.into(), kernel);
         Ok(())
     }
 
@@ -50,10 +49,27 @@ impl UserKernels {
         declared: Option<Declaration>,
         machine: &Machine,
     ) -> Result<()> {
-        let kernel = Kernel::read(name, file, declared, self.all().count(), machine)?;
-        let earlier = self.replacements.insert(name.into(), kernel);
-        ensure!(earlier.is_none(), "`{name}` is replaced twice");
+        let kernel = self.read(name, file, declared, machine)?;
+        self.replacements.insert(name.into(), kernel);
         Ok(())
+    }
+
+    fn read(
+        &self,
+        name: &str,
+        file: &Path,
+        declared: Option<Declaration>,
+        machine: &Machine,
+    ) -> Result<Kernel> {
+        let is_new = !self.supplied.contains_key(name) && !self.replacements.contains_key(name);
+        ensure!(is_new, "`{name}` is given two kernels");
+        let kernel = Kernel::read(name, file, declared, self.all().count(), machine)?;
+        match self.all().find(|other| other.symbol == kernel.symbol && other.file != kernel.file) {
+            Some(other) => {
+                Err(error!("{} and {} both define `{}`", other.file, kernel.file, other.symbol))
+            }
+            None => Ok(kernel),
+        }
     }
 
     pub(crate) fn has_replacements(&self) -> bool {
@@ -124,7 +140,7 @@ impl UserKernels {
         for name in outside_calls(module) {
             let Some(kernel) = self.supplied.get(name) else { continue };
             ensure!(
-                kernel.symbol == name,
+                kernel.symbol == name && kernel.library().is_some(),
                 "loop IR calls `{name}`, so {} must be C or LLVM IR with a function of that name",
                 kernel.file
             );

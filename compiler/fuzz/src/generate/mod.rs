@@ -110,7 +110,7 @@ impl<'t> Generator<'t> {
 
     fn step(&mut self) -> Step<'t> {
         // How often each comes, by theme.
-        let steps: [(Step<'t>, [usize; 4]); 28] = [
+        let steps: [(Step<'t>, [usize; 4]); 29] = [
             (Self::unary, [8, 2, 2, 1]),
             (Self::binary, [12, 5, 4, 4]),
             (Self::select, [4, 1, 1, 0]),
@@ -127,6 +127,7 @@ impl<'t> Generator<'t> {
             (Self::dynamic_slice, [2, 3, 0, 0]),
             (Self::dynamic_update, [2, 3, 0, 0]),
             (Self::overwrite, [1, 2, 0, 0]),
+            (Self::updates, [2, 3, 0, 0]),
             (Self::gather, [2, 3, 1, 0]),
             (Self::scatter, [2, 2, 0, 0]),
             (Self::dot, [3, 2, 3, 0]),

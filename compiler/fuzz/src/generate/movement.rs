@@ -122,6 +122,14 @@ impl<'t> Generator<'t> {
         self.fit_dims(changed, &x.dims()) + x
     }
 
+    /// Several updates of one array, whose windows may overlap.
+    pub(super) fn updates(&mut self, mut x: Tensor<'t>) -> Tensor<'t> {
+        for _ in 0..self.random.range(2..=4) {
+            x = if self.random.chance(0.6) { self.dynamic_update(x) } else { self.scatter(x) };
+        }
+        x
+    }
+
     /// A gather from `x`, with its indices and dimension numbers.
     fn any_gather(&mut self, x: Tensor<'t>) -> (Tensor<'t>, Tensor<'t>, IndexingDims) {
         let sizes = self.window_in(x);

@@ -38,7 +38,9 @@ def cost(model):
 @pytest.mark.parametrize(("kind", "size"), [*((it, 3000) for it in DEEP), (dense_layers, 100)])
 def test_ten_times_the_model_costs_about_ten_times_as_much(kind, size):
     small, large = (cost(kind(n).save("graph.pb")) for n in (size, 10 * size))
-    print(f"{kind.__name__}: seconds and KiB grow from {small} to {large}")
+    print(
+        f"{kind.__name__}: {small[0]:.2f} to {large[0]:.2f} s, {small[1]:.0f} to {large[1]:.0f} KiB"
+    )
     assert max(large / small) <= MOST_GROWTH
 
 
@@ -48,20 +50,23 @@ def test_a_tensor_past_4_gib_is_addressed_in_full():
         add { a = s32[] parameter(0) b = s32[] parameter(1) ROOT c = s32[] add(a, b) }
         ENTRY e {
           at = s32[3,1] parameter(0)
+          zero = s32[] constant(0)
+          one = s32[] constant(1)
+          last = s32[3,1] constant({{999}, {999}, {999}})
           rows = s32[1100000,1000] iota(), iota_dimension=0
           columns = s32[1100000,1000] iota(), iota_dimension=1
           table = s32[1100000,1000] xor(rows, columns)
-          ones = s32[3,1000] broadcast(s32[] constant(1)), dimensions={}
+          ones = s32[3,1000] broadcast(one), dimensions={}
           bumped = s32[1100000,1000] scatter(table, at, ones), update_window_dims={1},
             inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1,
             to_apply=add
           picked = s32[3,1000] gather(bumped, at), offset_dims={1}, collapsed_slice_dims={0},
             start_index_map={0}, index_vector_dim=1, slice_sizes={1,1000}
-          across = s32[3,1] minimum(at, s32[3,1] constant({{999}, {999}, {999}}))
+          across = s32[3,1] minimum(at, last)
           strips = s32[1100000,3] gather(bumped, across), offset_dims={0},
             collapsed_slice_dims={1}, start_index_map={1}, index_vector_dim=1,
             slice_sizes={1100000,1}
-          sums = s32[1100000] reduce(bumped, s32[] constant(0)), dimensions={1}, to_apply=add
+          sums = s32[1100000] reduce(bumped, zero), dimensions={1}, to_apply=add
           ROOT all = (s32[3,1000], s32[1100000,3], s32[1100000]) tuple(picked, strips, sums)
         }""")
     at, rows, columns = np.array([5, 600_000, 1_099_999]), np.arange(1_100_000), np.arange(1000)
@@ -77,7 +82,7 @@ def test_weights_past_the_limit_are_refused():
     graph = tf.Graph()
     with graph.as_default():
         at = tf.compat.v1.placeholder(tf.int32, [], "at")
-        tables = [tf.Variable(tf.fill([280_000_000], value)) for value in (1.0, 2.0)]
+        tables = [tf.Variable(tf.range(280_000_000) + first) for first in (0, 1)]
         tf.add(*(tf.gather(table, at) for table in tables), "sum")
         with tf.compat.v1.Session() as session:
             session.run([table.initializer for table in tables])

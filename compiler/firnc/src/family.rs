@@ -4,8 +4,9 @@
 use crate::compiler::Plan;
 use crate::model::{Format, Pick, Program};
 use crate::{Compiler, ImportOptions, Model};
-use firnc_base::{Context, Port, Result, Role, Signature, bail, ensure, error};
-use std::collections::BTreeSet;
+use firnc_base::{Context, Literal, Port, Result, Role, Signature, bail, ensure, error};
+use firnc_hlo::{Builder, Computation, Instruction, Op};
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 /// An entry's place in its object.
@@ -91,6 +92,31 @@ impl Family {
         }
         Ok(())
     }
+}
+
+/// Makes equal constants use one piece of memory, so that each import does not hold the weights again.
+pub(crate) fn share_constants(
+    computation: &Computation,
+    known: &mut HashSet<Literal>,
+) -> Result<Computation> {
+    // Every instruction keeps its position, so operands need no renumbering.
+    let mut builder = Builder::new();
+    for Instruction { op, operands, origin, .. } in
+        computation.insts().map(|inst| &computation[inst])
+    {
+        let op = match op {
+            Op::Constant(data) => {
+                known.insert(data.clone());
+                Op::Constant(known.get(data).unwrap_or(data).clone())
+            }
+            op => {
+                op.clone().map_regions(|region| share_constants(region, known).map(Into::into))?
+            }
+        };
+        builder.set_origin(origin.clone());
+        builder.push(op, operands)?;
+    }
+    Ok(builder.finish(computation.results()))
 }
 
 fn check_flags(import: &ImportOptions, has_several: bool, compiler: &Compiler) -> Result<()> {

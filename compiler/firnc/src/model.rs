@@ -2,12 +2,14 @@
 
 use crate::Compiler;
 use crate::compiler::{Job, Plan};
+use crate::family::share_constants;
 use crate::files::{extension, read};
 use crate::text::Text;
 use firnc_base::{Context, Result, Signature, bail, error};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
 };
+use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -223,16 +225,20 @@ impl Graph {
             custom_ops,
         };
         let given = options.config.as_deref().map(read_config).transpose()?;
+        let mut constants = HashSet::new();
         let import = |pick: &Pick| {
             let mut config = given.clone().map_or_else(|| self.config(options, pick), Ok)?;
             if let Some(rows) = pick.rows {
                 tensorflow::set_batch(&mut config, rows);
             }
             let imported = tensorflow::import(self.definition(), &config, &importing);
-            let (module, signature) = match pick.rows {
+            let (mut module, signature) = match pick.rows {
                 Some(rows) => imported.at(|| format!("with a batch of {rows}"))?,
                 None => imported?,
             };
+            if picks.len() > 1 {
+                module.entry = share_constants(&module.entry, &mut constants)?;
+            }
             Ok(Model { module, signature })
         };
         picks.iter().map(import).collect::<Result<_>>().at(|| path.display())

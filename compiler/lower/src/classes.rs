@@ -32,6 +32,16 @@ pub(crate) fn has_formula(instruction: &Instruction) -> bool {
         || matches!(op, Op::Gather { .. })
 }
 
+/// Whether the result is the first operand with some elements changed.
+pub(crate) fn is_update(op: &Op) -> bool {
+    matches!(op, Op::DynamicUpdateSlice | Op::Scatter { .. })
+}
+
+/// Whether an operation pads between elements. It fills its whole result, and then writes them.
+pub(crate) fn is_dilation(op: &Op) -> bool {
+    matches!(op, Op::Pad(padding) if padding.iter().any(|dim| dim.interior > 0))
+}
+
 /// Roughly how many vector instructions an operation on one element takes.
 pub(crate) fn cost(op: &Op) -> usize {
     match op {

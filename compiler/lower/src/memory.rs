@@ -9,6 +9,8 @@ pub(crate) struct BufferId(u32);
 pub(crate) struct Buffer {
     pub shape: Shape,
     pub storage: Storage,
+    /// Whether a nest writes over what another has written, so that their order matters.
+    pub is_rewritten: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub(crate) struct Buffers(Vec<Buffer>);
 
 impl Buffers {
     pub(crate) fn add(&mut self, shape: Shape, storage: Storage) -> BufferId {
-        self.0.push(Buffer { shape, storage });
+        self.0.push(Buffer { shape, storage, is_rewritten: false });
         BufferId(self.0.len() as u32 - 1)
     }
 
@@ -41,6 +43,10 @@ impl Buffers {
     pub(crate) fn add_temporary(&mut self, shape: Shape) -> View {
         let dims = shape.dims.clone();
         View::dense(self.add(shape, Storage::Temporary), &dims)
+    }
+
+    pub(crate) fn mark_rewritten(&mut self, id: BufferId) {
+        self.0[id.0 as usize].is_rewritten = true;
     }
 
     pub(crate) fn constant(&self, id: BufferId) -> Option<&Literal> {

@@ -19,6 +19,7 @@ pub(super) struct Link {
     /// Nothing outside the run uses it.
     pub is_local: bool,
     pub shape: Shape,
+    is_rewritten: bool,
     /// The nests, in order, and their touches.
     writers: Vec<(usize, usize)>,
     readers: Vec<(usize, usize)>,
@@ -165,8 +166,11 @@ impl<'a> Chain<'a> {
                 continue;
             }
             // What outlives the band is written exactly once, by the step that owns it.
-            needed.is_none_or(|needed| needed.hull(spans[nest]) == spans[nest]).then_some(())?;
+            needed.is_none_or(|needed| spans[nest].covers(needed)).then_some(())?;
             steps = steps.max(div_ceil(self.axes[level][nest]?.extent, spans[nest].rate));
+        }
+        for link in self.links.iter().filter(|link| link.is_rewritten) {
+            self.keeps_writers_in_order(link, &spans)?.then_some(())?;
         }
         let with_span = |link: &Link| {
             Some((link.clone(), touched(&spans, &[&link.readers[..], &link.writers].concat())?))
@@ -174,6 +178,19 @@ impl<'a> Chain<'a> {
         let links = self.links.iter().map(with_span).collect::<Option<_>>()?;
         let cut = Cut { level: self.level, axes: self.axes.clone(), spans, links, steps };
         (self.level != CHANNELS || !cut.is_sliding()).then_some(cut)
+    }
+
+    /// Whether no writer runs ahead of an earlier one, which would then write over it.
+    fn keeps_writers_in_order(&self, link: &Link, spans: &[Span]) -> Option<bool> {
+        for (position, &later) in link.writers.iter().enumerate() {
+            let written = spans[later.0].touched(self.rows(later)?);
+            for &earlier in &link.writers[..position] {
+                if !spans[earlier.0].covers(written.written_by(self.rows(earlier)?)) {
+                    return Some(false);
+                }
+            }
+        }
+        Some(true)
     }
 }
 
@@ -207,6 +224,7 @@ fn find_links(
             buffer,
             is_local,
             shape: buffers[buffer].shape.clone(),
+            is_rewritten: buffers[buffer].is_rewritten,
             writers,
             readers,
         });
@@ -221,6 +239,10 @@ impl Span {
 
     pub(super) fn len(self) -> i64 {
         self.end - self.first
+    }
+
+    fn covers(self, other: Self) -> bool {
+        self.hull(other) == self
     }
 
     fn hull(self, other: Self) -> Self {

@@ -7,7 +7,7 @@ mod placement;
 
 pub(crate) use formula::{Expression, Formula};
 
-use crate::classes::{has_formula, is_contraction, scan};
+use crate::classes::{has_formula, is_contraction, is_dilation, is_update, scan};
 use crate::memory::{BufferId, Buffers, Storage, View};
 use crate::program::{Kernel, Phase, Program, Step};
 use crate::{Options, winograd};
@@ -131,8 +131,11 @@ impl Planner {
             }
             op => {
                 check_scalar_regions(op)?;
-                if matches!(op, Op::DynamicUpdateSlice | Op::Scatter { .. }) {
+                if is_update(op) {
                     steps.extend(copies(&inputs[..1], &outputs));
+                }
+                if is_update(op) || is_dilation(op) {
+                    self.buffers.mark_rewritten(outputs[0]);
                 }
                 steps.push(Step::Run(self.kernel(site)));
             }

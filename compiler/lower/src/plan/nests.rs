@@ -2,7 +2,7 @@
 
 use super::placement::parts;
 use super::{Formula, Planner, Site};
-use crate::classes::Scan;
+use crate::classes::{Scan, is_dilation};
 use crate::index::Index;
 use crate::memory::View;
 use crate::nest::{Nest, NestBuilder};
@@ -44,7 +44,7 @@ impl Planner {
         };
         let (mut rest, mut dims) = (site.views[&result].clone(), site.dims(result).to_vec());
         let mut nests = Vec::new();
-        if padding.iter().any(|dim| dim.interior > 0) {
+        if is_dilation(&site.computation[site.inst].op) {
             nests.push(self.fill(site, fill, &rest, &dims));
         } else {
             for (dim, pad) in padding.iter().enumerate() {

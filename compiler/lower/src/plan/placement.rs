@@ -4,7 +4,7 @@
 //! over the buffer of an operand that dies there. A result is computed in the place where it is
 //! wanted. And the operands of a pad or a concatenation are computed inside its buffer.
 
-use crate::classes::{flows_elementwise, has_formula};
+use crate::classes::{flows_elementwise, has_formula, is_dilation, is_update};
 use crate::memory::{BufferId, Buffers, View};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -156,7 +156,7 @@ impl Placer<'_> {
     /// The home of the operand that `value` starts as a copy of, if it can be changed in place.
     fn dying_target(&self, value: Value) -> Option<Value> {
         let Instruction { op, operands, .. } = &self.computation[value.inst];
-        if !matches!(op, Op::DynamicUpdateSlice | Op::Scatter { .. } | Op::While { .. }) {
+        if !is_update(op) && !matches!(op, Op::While { .. }) {
             return None;
         }
         let home = self.home(operands[value.result as usize]);
@@ -202,10 +202,8 @@ impl Placer<'_> {
                 self.views.entry(value).or_insert_with(|| buffers.add_temporary(shape.clone()));
             }
         }
-        let holds_parts = match &self.computation[inst].op {
-            Op::Pad(padding) => padding.iter().all(|dim| dim.interior == 0),
-            op => matches!(op, Op::Concatenate { .. }),
-        };
+        let op = &self.computation[inst].op;
+        let holds_parts = matches!(op, Op::Pad(_) | Op::Concatenate { .. }) && !is_dilation(op);
         if holds_parts && !self.overwritten.contains(&inst.value(0)) {
             for (operand, part) in parts(self.computation, inst, &self.views[&inst.value(0)]) {
                 if self.can_be_a_part(operand) && !self.is_early(operand, inst) {

@@ -102,3 +102,26 @@ fn updates_in_place_keep_their_order() {
     )
     .check();
 }
+
+/// The reshaped array is written four rows at a time, over one that is written row by row.
+#[test]
+fn a_band_keeps_overlapping_writes_in_order() {
+    let over_rows = |width: usize, writes: &str, shape: &str| {
+        case(format!(
+            "x = f32[64,4,{width}] parameter(0)
+             zero = f32[] constant(0)
+             n = f32[64,4,{width}] negate(x)
+             s = f32[64,4] reduce(n, zero), dimensions={{2}}, to_apply=add
+             rows = f32[256,{width}] reshape(n)
+             {writes}
+             ROOT r = ({shape}, f32[64,4]) tuple(w, s)"
+        ))
+    };
+    over_rows(512, "w = f32[514,512] pad(rows, zero), padding=3_0_1x0_0", "f32[514,512]").check();
+    let update = "y = f32[256,512] parameter(1)
+                  i = s32[] parameter(2)
+                  a = f32[256,512] abs(y)
+                  u = f32[256,512] dynamic-update-slice(a, rows, i, i)
+                  w = f32[254,512] reduce-window(u, zero), window={size=3x1}, to_apply=add";
+    over_rows(128, update, "f32[254,512]").check();
+}

@@ -47,6 +47,7 @@ mod progress;
 mod runtime;
 mod text;
 mod tune;
+mod values;
 mod xla_flags;
 
 pub use compiler::{Compiled, Compiler};

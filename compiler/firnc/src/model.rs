@@ -5,6 +5,7 @@ use crate::compiler::{Job, Plan};
 use crate::family::share_constants;
 use crate::files::{extension, read};
 use crate::text::Text;
+use crate::values::positive;
 use firnc_base::{Context, Result, Signature, bail, error};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
@@ -49,6 +50,7 @@ pub struct ImportOptions {
     /// The sizes of an open first dimension. `compile` makes an entry for each size and signature,
     /// and other subcommands take the first
     #[arg(long, value_name = "1,4,32", value_delimiter = ',', action = clap::ArgAction::Set)]
+    #[arg(value_parser = positive::<NonZeroU32>)]
     pub batch_sizes: Vec<NonZeroU32>,
 }
 

@@ -25,41 +25,41 @@ use firnc_hlo::{Computation, Module};
 
 /// The passes, in order. One that comes twice has one name, and is switched off as one.
 pub fn pipeline() -> Pipeline<Module> {
-    let layout = || optional("layout", "sink and cancel transposes and reshapes", layout::run);
+    let layout = || optional("layout", "Sinks and cancels transposes and reshapes", layout::run);
     let control = || {
-        let summary = "inline, trim and hoist out of loops and conditionals";
+        let summary = "Inlines, trims and hoists out of loops and conditionals";
         optional("control-flow", summary, control::simplify)
     };
     let passes = vec![
-        required("inline-fusions", "replace fusions with their instructions", |entry| {
+        required("inline-fusions", "Replaces fusions with their instructions", |entry| {
             Ok(expand::inline_fusions(entry))
         }),
-        required("expand-complex", "compute complex numbers as real pairs", expand::complex),
-        required("widen-halves", "compute f16 and bf16 in f32", |entry| Ok(expand::halves(entry))),
-        required("remove-empty", "remove operations on empty arrays", |entry| {
+        required("expand-complex", "Computes complex numbers as real pairs", expand::complex),
+        required("widen-halves", "Computes f16 and bf16 in f32", |entry| Ok(expand::halves(entry))),
+        required("remove-empty", "Removes operations on empty arrays", |entry| {
             Ok(expand::remove_empty(entry))
         }),
-        optional("simplify", "fold constants and apply identities", simplify::simplify),
+        optional("simplify", "Folds constants and applies identities", simplify::simplify),
         control(),
         optional(
             "dense-convolutions",
-            "rewrite transposed and space-to-batch convolutions",
+            "Rewrites transposed and space-to-batch convolutions",
             convolution::make_dense,
         ),
         layout(),
-        optional("fold-padding", "move pads and crops into windows", convolution::fold_padding),
-        optional("fold-scales", "move scales and offsets into weights", weights::fold_scales),
-        optional("merge-siblings", "merge products that share an input", weights::merge_siblings),
-        optional("batch-steps", "multiply all steps' inputs at once", control::batch_steps),
-        optional("merge-sums", "merge dots that are added together", weights::merge_sums),
+        optional("fold-padding", "Moves pads and crops into windows", convolution::fold_padding),
+        optional("fold-scales", "Moves scales and offsets into weights", weights::fold_scales),
+        optional("merge-siblings", "Merges products that share an input", weights::merge_siblings),
+        optional("batch-steps", "Multiplies all steps' inputs at once", control::batch_steps),
+        optional("merge-sums", "Merges dots that are added together", weights::merge_sums),
         control(),
         layout(),
         optional(
             "fold-tables",
-            "apply dense layers to small embedding tables",
+            "Applies dense layers to small embedding tables",
             weights::fold_tables,
         ),
-        required("round-products", "keep products before a step function from fusing", |entry| {
+        required("round-products", "Keeps products before a step function from fusing", |entry| {
             Ok(graph::top_down(entry, expand::round_products))
         }),
     ];

@@ -87,7 +87,7 @@ def test_an_impossible_schedule_says_why():
 
 def test_tuning_writes_a_schedule_that_gives_the_same_results():
     said = firnc("tune", *NETWORK, "--seconds=5", "--threads=2", "--out=tuned")
-    assert re.search(r"after \d+ trials, tuned makes the model", said)
+    assert re.search(r"after (1 trial|\d+ trials), tuned makes the model", said)
     assert Path("tuned").read_text().startswith("# Tuned with --target_cpu=")
     firnc("run", *NETWORK, "--out_dir=expected")
     firnc("run", *NETWORK, "--schedule=tuned", "--expect=expected", "--threads=2")

@@ -6,6 +6,7 @@ use super::setup::Subject;
 use super::table::{duration, json, table};
 use crate::files::print;
 use crate::measure::Latencies;
+use crate::values::{positive, seconds};
 use firnc_base::Result;
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -25,7 +26,7 @@ pub(super) struct Timer {
     #[command(flatten)]
     pub arguments: Arguments,
     /// How many threads to run on
-    #[arg(long, value_name = "N", default_value = "1")]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = positive::<NonZeroUsize>)]
     pub threads: NonZeroUsize,
     /// How long to measure for
     #[arg(long, value_name = "S", default_value = "1", value_parser = seconds)]
@@ -33,11 +34,6 @@ pub(super) struct Timer {
     /// Print JSON, with times in seconds
     #[arg(long)]
     pub json: bool,
-}
-
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.ok_or("expected a number of seconds")
 }
 
 impl Bench {

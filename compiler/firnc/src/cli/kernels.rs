@@ -27,10 +27,11 @@ impl Kernels {
         }
         let row = |Facts { name, nodes, arguments, results, flops, bytes, schedule, .. }| {
             let shapes = format!("{} -> {}", first_few(&arguments), first_few(&results));
-            [name, amount(flops as f64), amount(bytes as f64), shapes, schedule, first_few(&nodes)]
+            [name, amount(flops as f64), amount(bytes as f64), shapes, first_few(&nodes), schedule]
         };
+        // Schedules go last, and whole: they can be long, and users copy them into files.
         print(table(
-            ["kernel", ">FLOPs", ">bytes", "shapes", "schedule", "nodes"],
+            ["kernel", ">FLOPs", ">bytes", "shapes", "nodes", "schedule"],
             facts.into_iter().map(row),
         ))
     }

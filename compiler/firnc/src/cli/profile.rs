@@ -3,7 +3,7 @@
 use super::Extension;
 use super::bench::Timer;
 use super::setup::Subject;
-use super::table::{duration, json, table};
+use super::table::{abridged, duration, json, table};
 use crate::compiler::DEFAULT_ENTRY;
 use crate::files::print;
 use crate::measure::{self, Timing};
@@ -57,7 +57,7 @@ impl Profile {
                 format!("{:.1}", timing.gflops),
                 format!("{:.1}", timing.gbytes_per_second),
                 format!("{:.0}%", 100.0 * timing.roofline),
-                schedule,
+                abridged(&schedule),
             ]
         };
         let titles =

@@ -6,8 +6,10 @@ use super::setup::Subject;
 use crate::compare::{Tolerance, show};
 use crate::files::{Outputs, create_folder, print};
 use crate::interface::visible_ports;
+use crate::values::positive;
 use crate::{Compiler, npy};
 use firnc_base::{Literal, Port, Result, Signature, ensure};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 /// Run a model once, on .npy files or random arguments
@@ -29,8 +31,8 @@ pub(super) struct Run {
     #[arg(long)]
     interpret: bool,
     /// How many threads to run on
-    #[arg(long, value_name = "N", default_value = "1")]
-    threads: std::num::NonZeroUsize,
+    #[arg(long, value_name = "N", default_value = "1", value_parser = positive::<NonZeroUsize>)]
+    threads: NonZeroUsize,
     #[command(flatten)]
     subject: Subject,
 }

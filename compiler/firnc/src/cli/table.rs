@@ -47,6 +47,16 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
     format!("{value:.decimals$}{}", units[unit])
 }
 
+/// The first words of a long schedule. `firnc kernels` and `--json` give all of it.
+pub(super) fn abridged(schedule: &str) -> String {
+    const MOST_BYTES: usize = 72;
+    if schedule.len() <= MOST_BYTES {
+        return schedule.into();
+    }
+    let start = &schedule[..schedule.floor_char_boundary(MOST_BYTES)];
+    format!("{} …", start.rsplit_once(' ').map_or(start, |(words, _)| words))
+}
+
 pub(super) fn json(value: impl serde::Serialize) -> String {
     serde_json::to_string_pretty(&value).expect("figures are plain data") + "\n"
 }
@@ -59,5 +69,11 @@ mod tests {
     fn figures_have_three_digits() {
         assert_eq!([0.9996e-6, 12.34e-3, 2000.0].map(duration), ["1.00 µs", "12.3 ms", "2000 s"]);
         assert_eq!([7.0, 123_456.0].map(amount), ["7", "123k"]);
+    }
+
+    #[test]
+    fn only_long_schedules_are_cut_and_between_words() {
+        assert_eq!(abridged("threads=off [10]"), "threads=off [10]");
+        assert_eq!(abridged(&"rows=a:16 ".repeat(9)), "rows=a:16 ".repeat(7) + "…");
     }
 }

@@ -2,11 +2,11 @@
 
 use super::Extension;
 use super::arrays::Arguments;
-use super::bench::seconds;
 use super::setup::Subject;
 use super::table::table;
 use crate::files::{Outputs, print};
 use crate::tune::{Gain, Tuner};
+use crate::values::{positive, seconds};
 use firnc_base::{Result, ensure};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ pub(super) struct Tune {
     #[arg(long, value_name = "S", default_value = "60", value_parser = seconds)]
     seconds: Duration,
     /// How many threads the model will run on
-    #[arg(long, value_name = "N", default_value = "1")]
+    #[arg(long, value_name = "N", default_value = "1", value_parser = positive::<NonZeroUsize>)]
     threads: NonZeroUsize,
     #[command(flatten)]
     arguments: Arguments,
@@ -51,10 +51,14 @@ impl Tune {
         outputs.commit()?;
 
         let row = |Gain { kernel, speedup, schedule }| [kernel, format!("{speedup:.2}x"), schedule];
-        if !outcome.gains.is_empty() {
-            print(table(["kernel", ">speedup", "schedule"], outcome.gains.into_iter().map(row)))?;
-        }
         let (out, trials, speedup) = (self.out.display(), outcome.trials, outcome.speedup);
-        print(format_args!("after {trials} trials, {out} makes the model {speedup:.2}x as fast\n"))
+        let effect = if outcome.gains.is_empty() {
+            "no faster: none beat firnc's own schedules".into()
+        } else {
+            print(table(["kernel", ">speedup", "schedule"], outcome.gains.into_iter().map(row)))?;
+            format!("{speedup:.2}x as fast")
+        };
+        let unit = if trials == 1 { "trial" } else { "trials" };
+        print(format_args!("after {trials} {unit}, {out} makes the model {effect}\n"))
     }
 }

@@ -1,5 +1,6 @@
 //! What every stage of firnc shares. This crate knows nothing of any IR.
 
+mod dims;
 mod element;
 mod error;
 mod lexer;
@@ -13,6 +14,7 @@ mod signature;
 mod target;
 mod text;
 
+pub use dims::{argsort, pick, row_major_strides};
 pub use element::ElementType;
 pub use error::{Context, Error, Result, nearest_names};
 pub use lexer::{Lexer, Position, Quoted};
@@ -20,7 +22,7 @@ pub use literal::{Element, Literal};
 pub use number::Number;
 pub use pass::{Ir, Observer, Pass, Pipeline, Step, Unobserved};
 pub use scalar::{BinaryOp, Comparison, UnaryOp};
-pub use shape::{Shape, row_major_strides};
+pub use shape::Shape;
 pub use signature::{Port, Role, Signature};
 pub use target::Target;
 pub use text::ElementText;

@@ -40,15 +40,6 @@ impl Shape {
     }
 }
 
-/// How many elements apart the neighbours along each dimension are.
-pub fn row_major_strides(dims: &[usize]) -> Vec<usize> {
-    let mut strides = vec![1usize; dims.len()];
-    for dim in (1..dims.len()).rev() {
-        strides[dim - 1] = strides[dim].saturating_mul(dims[dim]);
-    }
-    strides
-}
-
 /// Prints as `f32[2,3]`.
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -1,12 +1,13 @@
 //! Shape inference, which is also the definition of a valid instruction. Whatever passes here is
 //! safe to index with: later stages do not check dimension numbers or sizes again.
 
-use crate::op::pick;
 use crate::{
     Computation, Convolution, DotDims, IndexingDims, Op, PadDim, SliceDim, WindowDim, other_dims,
 };
 use firnc_base::ElementType::{self, F32, F64, Pred, S32};
-use firnc_base::{BinaryOp, Comparison, Context, Result, Shape, UnaryOp, bail, ensure, error};
+use firnc_base::{
+    BinaryOp, Comparison, Context, Result, Shape, UnaryOp, bail, ensure, error, pick,
+};
 use std::fmt::Display;
 
 /// The most elements in one array, so that any position fits an `s32`. In an empty array it

@@ -327,11 +327,6 @@ pub fn other_dims(rank: usize, dims: &[usize]) -> Vec<usize> {
     (0..rank).filter(|dim| !dims.contains(dim)).collect()
 }
 
-/// The entries of `sizes` at `dims`.
-pub(crate) fn pick(sizes: &[usize], dims: &[usize]) -> Vec<usize> {
-    dims.iter().map(|&dim| sizes[dim]).collect()
-}
-
 impl DotDims {
     /// The dimensions of the left operand that are neither batched nor contracted.
     pub fn lhs_free(&self, rank: usize) -> Vec<usize> {

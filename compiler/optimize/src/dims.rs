@@ -1,19 +1,9 @@
-//! Arithmetic on lists of dimensions.
+//! How dimensions of size one, and reshapes, relate one list of dimensions to another.
 
-/// The entries of `items` at `positions`.
-pub(crate) fn pick<T: Copy>(items: &[T], positions: &[usize]) -> Vec<T> {
-    positions.iter().map(|&position| items[position]).collect()
-}
+use firnc_base::pick;
 
 pub(crate) fn product(sizes: &[usize]) -> usize {
     sizes.iter().product()
-}
-
-/// The positions that put `keys` in order. Of a permutation, that is its inverse.
-pub(crate) fn order(keys: &[usize]) -> Vec<usize> {
-    let mut positions = Vec::from_iter(0..keys.len());
-    positions.sort_by_key(|&position| keys[position]);
-    positions
 }
 
 /// Where each of `items` is in `list`, if all are there.

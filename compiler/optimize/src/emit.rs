@@ -1,9 +1,9 @@
 //! Shorthands for emitting instructions.
 
-use crate::dims::{order, pick, positions, squeezed};
+use crate::dims::{positions, squeezed};
 use crate::graph::Graph;
 use crate::inspect::{Inspect, Known};
-use firnc_base::{BinaryOp, ElementType, Literal, Number, Shape, UnaryOp};
+use firnc_base::{BinaryOp, ElementType, Literal, Number, Shape, UnaryOp, argsort, pick};
 use firnc_hlo::{Op, SliceDim, Value};
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ impl Graph {
 
     /// Dimension `i` of `x` becomes dimension `mapping[i]`, which need not rise.
     pub(crate) fn broadcast(&mut self, x: Value, dims: &[usize], mapping: &[usize]) -> Value {
-        let rising = order(mapping);
+        let rising = argsort(mapping);
         let x = self.transpose(x, &rising);
         if mapping.len() == dims.len() {
             return x;

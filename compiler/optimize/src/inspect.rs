@@ -1,7 +1,7 @@
 //! Questions that rules ask about values, in an old computation or in one that is being rebuilt.
 
-use crate::dims::{non_unit, pick, squeezed};
-use firnc_base::{BinaryOp, Literal, Number, UnaryOp};
+use crate::dims::{non_unit, squeezed};
+use firnc_base::{BinaryOp, Literal, Number, UnaryOp, pick};
 use firnc_hlo::{Computation, Op, Value};
 
 /// A constant that may be broadcast: a bias, a scale or plain weights.

@@ -1,9 +1,8 @@
 //! Operations that apply the user's function of scalars.
 
-use crate::op::pick;
 use crate::{Computation, IndexingDims, Tensor, Tracer, WindowDim, other_dims};
 use firnc_base::ElementType::{S32, S64};
-use firnc_base::{Result, Shape, ensure, error};
+use firnc_base::{Result, Shape, ensure, error, pick};
 
 /// Applies a computation on scalars to each element of `operands`, which have one size.
 pub fn map<'t>(

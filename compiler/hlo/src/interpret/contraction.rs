@@ -2,10 +2,9 @@
 
 use super::movement::transpose;
 use super::reduction::window_source;
-use crate::op::pick;
 use crate::{Convolution, DotDims};
 use firnc_base::ElementType::{self, *};
-use firnc_base::{Literal, Shape};
+use firnc_base::{Literal, Shape, pick};
 use num_complex::Complex64;
 use std::num::Wrapping;
 use std::ops::{Add, Mul};

@@ -1,9 +1,8 @@
 //! Operations that only move elements. Each is a copy between two strided views.
 
 use super::elementwise::integer;
-use crate::op::pick;
 use crate::{IndexingDims, Op, other_dims};
-use firnc_base::{Literal, Shape, row_major_strides};
+use firnc_base::{Literal, Shape, pick, row_major_strides};
 
 /// Where the elements of some array are in a flat buffer.
 #[derive(Clone)]

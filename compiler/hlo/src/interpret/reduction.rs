@@ -3,9 +3,8 @@
 use super::Interpreter;
 use super::elementwise::{apply, integer};
 use super::movement::{View, Windows, take};
-use crate::op::pick;
 use crate::{Computation, IndexingDims, Op, WindowDim, other_dims};
-use firnc_base::{ElementType, Literal, Number, Result, Shape};
+use firnc_base::{ElementType, Literal, Number, Result, Shape, pick};
 use std::ops::Range;
 
 /// A region on scalars, called with its arguments on top of a stack.

@@ -1,10 +1,8 @@
 //! Tuples and layouts, which exist only while text is read.
 
 use crate::infer::check_dims;
-use crate::op::pick;
-use crate::tracer::inverse;
 use crate::{MAX_NESTING, Tensor, check_size};
-use firnc_base::{Lexer, Result, Shape, ensure};
+use firnc_base::{Lexer, Result, Shape, argsort, ensure, pick};
 use std::rc::Rc;
 
 /// Nested tuples. A token is an empty one, since it holds no array.
@@ -56,7 +54,7 @@ impl Declared {
 
     /// The inverse of [`Self::store`].
     pub(super) fn load<'t>(&self, stored: Tensor<'t>) -> Tensor<'t> {
-        stored.reshape(&self.stored_shape().dims).transpose(&inverse(&self.order))
+        stored.reshape(&self.stored_shape().dims).transpose(&argsort(&self.order))
     }
 }
 

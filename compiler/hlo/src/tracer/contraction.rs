@@ -1,11 +1,10 @@
 //! Dots and convolutions.
 
-use super::movement::inverse;
 use super::{Tensor, broadcast_dims};
 use crate::infer::check_dims;
 use crate::{Convolution, DotDims, Op, WindowDim};
 use firnc_base::ElementType::{self, F32, Pred, S32};
-use firnc_base::{bail, ensure};
+use firnc_base::{argsort, bail, ensure};
 
 /// A convolution in XLA's general form.
 #[derive(Clone, Debug)]
@@ -101,7 +100,7 @@ impl Tensor<'_> {
                 input = input.batch_groups_as_features(groups);
             }
             check_dims(&form.output, input.rank())?;
-            Ok(input.convolve(kernel, &form.window, groups).transpose(&inverse(&form.output)))
+            Ok(input.convolve(kernel, &form.window, groups).transpose(&argsort(&form.output)))
         })
     }
 

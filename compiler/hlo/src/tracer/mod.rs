@@ -27,7 +27,6 @@ mod regions;
 pub use contraction::GeneralConvolution;
 pub use elementwise::{Operand, broadcast_dims};
 pub use indexing::GeneralIndexing;
-pub(crate) use movement::inverse;
 pub use reduction::identity;
 pub use regions::Traced;
 

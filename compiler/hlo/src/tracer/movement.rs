@@ -3,17 +3,9 @@
 
 use super::{Operand, Tensor, Tracer};
 use crate::infer::check_dims;
-use crate::op::pick;
 use crate::{Op, PadDim, SliceDim, other_dims};
-use firnc_base::{Result, ensure, error};
+use firnc_base::{Result, argsort, ensure, error, pick};
 use std::ops::Range;
-
-/// The permutation that undoes `permutation`.
-pub(crate) fn inverse(permutation: &[usize]) -> Vec<usize> {
-    let mut order: Vec<_> = (0..permutation.len()).collect();
-    order.sort_by_key(|&position| permutation[position]);
-    order
-}
 
 impl<'t> Tensor<'t> {
     /// One entry for each dimension: `special` at `dim`, and `usual` of the size elsewhere.
@@ -93,7 +85,7 @@ impl<'t> Tensor<'t> {
 
             let kept: Vec<_> = (0..sizes.len()).filter(|&i| sizes[i] == dims[mapping[i]]).collect();
             let mut mapping = pick(mapping, &kept);
-            let source = self.reshape(&pick(&sizes, &kept)).transpose(&inverse(&mapping));
+            let source = self.reshape(&pick(&sizes, &kept)).transpose(&argsort(&mapping));
             mapping.sort_unstable();
             Ok(match mapping.len() == dims.len() {
                 true => source,

@@ -2,11 +2,10 @@
 //! choosing one.
 
 use super::{Argument, Demand, Reads, specialise};
-use crate::dims::pick;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use firnc_base::ElementType::Pred;
-use firnc_base::{Comparison, UnaryOp};
+use firnc_base::{Comparison, UnaryOp, pick};
 use firnc_hlo::{Computation, Op, Region, Value};
 
 /// All branches together may cost about so many operations on one element, and still all be run.

@@ -2,11 +2,12 @@
 //! is safe even if there are no trips.
 
 use super::state::Loop;
-use crate::dims::{keeps_order, order, pick};
+use crate::dims::keeps_order;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use crate::layout;
 use crate::simplify::RULES;
+use firnc_base::{argsort, pick};
 use firnc_hlo::{Inst, Op, Users, Value};
 use rustc_hash::FxHashMap;
 
@@ -86,7 +87,7 @@ pub(super) fn absorb_transposes(graph: &Graph, looped: &mut Loop) {
         let (source, permutation) = graph.as_transpose(looped.initial[position])?;
         let is_step = |&user: &Inst| match &body[user].op {
             Op::DynamicSlice { sizes } => {
-                keeps_order(&permutation, &pick(sizes, &order(&permutation)))
+                keeps_order(&permutation, &pick(sizes, &argsort(&permutation)))
             }
             _ => false,
         };

@@ -11,11 +11,10 @@ mod trim;
 pub(crate) use batch::batch_steps;
 pub use counted::{CountedLoop, counted_loop};
 
-use crate::dims::pick;
 use crate::graph::{Graph, rebuild};
 use crate::inspect::{Inspect, Known};
 use crate::simplify::RULES;
-use firnc_base::Shape;
+use firnc_base::{Shape, pick};
 use firnc_hlo::{Computation, Inst, Op, Region, SliceDim, Users, Value};
 use state::Loop;
 

@@ -3,9 +3,9 @@
 
 use super::counted::{CountedLoop, Counters};
 use super::{Argument, Reads, specialise};
-use crate::dims::pick;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
+use firnc_base::pick;
 use firnc_hlo::{Op, Region, Value};
 
 pub(super) struct Loop {

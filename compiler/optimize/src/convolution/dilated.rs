@@ -4,10 +4,10 @@
 //! cancels, and the pad before and the crop after fold into the window.
 
 use super::convolve;
-use crate::dims::{pick, product};
+use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
-use firnc_base::row_major_strides;
+use firnc_base::{pick, row_major_strides};
 use firnc_hlo::{Op, Value, WindowDim};
 
 pub(super) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {

@@ -1,9 +1,10 @@
 //! A dot takes its dimensions in any order, so the views around it can go.
 
-use crate::dims::{keeps_order, merged, non_unit, order, pick, positions, product};
+use crate::dims::{keeps_order, merged, non_unit, positions, product};
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
 use crate::product::{Factor, Factors, as_dot, factors, first_free};
+use firnc_base::{argsort, pick};
 use firnc_hlo::{DotDims, Value};
 
 pub(super) fn absorb(graph: &mut Graph, node: &Node, dims: &DotDims) -> Option<Value> {
@@ -31,7 +32,7 @@ fn transpose(graph: &mut Graph, mut factors: Factors, side: usize, count: usize)
     let first = first_free(graph, &factors, side);
     let dot = graph.dot(factors);
     let mut permutation = Vec::from_iter(0..graph.shape(dot).rank());
-    for (position, rank) in order(&order(&free)).into_iter().enumerate() {
+    for (position, rank) in argsort(&argsort(&free)).into_iter().enumerate() {
         permutation[first + position] = first + rank;
     }
     Some(graph.transpose(dot, &permutation))
@@ -74,7 +75,7 @@ fn reshape(graph: &mut Graph, mut factors: Factors, side: usize) -> Option<Value
 /// the input, over one dimension where they can be.
 fn plain_weights(graph: &mut Graph, [mut x, w]: Factors) -> Option<Value> {
     graph.literal(w.value)?;
-    let rising = order(&x.contracting);
+    let rising = argsort(&x.contracting);
     let permutation = [w.batch.clone(), pick(&w.contracting, &rising), w.free(graph)].concat();
     let is_plain = rising.is_sorted() && permutation.is_sorted();
     x.contracting.sort_unstable();

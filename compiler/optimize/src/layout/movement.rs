@@ -2,9 +2,10 @@
 
 use super::View;
 use super::elementwise::{follows, leading_view};
-use crate::dims::{order, pick, reshape_groups};
+use crate::dims::reshape_groups;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
+use firnc_base::{argsort, pick};
 use firnc_hlo::{Op, PadDim, Region, SliceDim, Value, WindowDim, other_dims};
 
 pub(super) fn sink(graph: &mut Graph, node: &Node) -> Option<Value> {
@@ -26,7 +27,7 @@ pub(super) fn sink(graph: &mut Graph, node: &Node) -> Option<Value> {
             Op::ReduceWindow { window, reducer: reducer.clone() }
         }
         Op::DynamicSlice { sizes } => {
-            let unmoved = order(view.permutation.as_ref()?);
+            let unmoved = argsort(view.permutation.as_ref()?);
             rest = pick(&rest, &unmoved);
             Op::DynamicSlice { sizes: pick(sizes, &unmoved) }
         }
@@ -81,7 +82,7 @@ fn reduce(
     Some(match &view.permutation {
         Some(permutation) => {
             let kept = pick(permutation, &other_dims(sizes.len(), dims));
-            graph.transpose(result, &order(&order(&kept)))
+            graph.transpose(result, &argsort(&argsort(&kept)))
         }
         None => graph.reshape(result, node.dims()),
     })

@@ -1,8 +1,9 @@
 //! A transpose or a reshape, as something that can be taken off a value and put on another.
 
-use crate::dims::{order, preserved};
+use crate::dims::preserved;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
+use firnc_base::argsort;
 use firnc_hlo::{Computation, Op, Value};
 
 pub(crate) struct View {
@@ -59,7 +60,7 @@ impl View {
     /// Lays `x` out like the source, as an array of `dims`.
     pub(crate) fn undo(&self, graph: &mut Graph, x: Value, dims: &[usize]) -> Value {
         match &self.permutation {
-            Some(permutation) => graph.transpose(x, &order(permutation)),
+            Some(permutation) => graph.transpose(x, &argsort(permutation)),
             None => graph.reshape(x, dims),
         }
     }

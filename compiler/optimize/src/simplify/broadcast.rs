@@ -1,9 +1,9 @@
 //! Broadcasts come as late as they can, so that work is done on the small array.
 
-use crate::dims::{non_unit, pick, product, reshape_groups, squeezed};
+use crate::dims::{non_unit, product, reshape_groups, squeezed};
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
-use firnc_base::{Literal, Shape};
+use firnc_base::{Literal, Shape, pick};
 use firnc_hlo::{Op, Value};
 
 /// `{c, c, ...} = broadcast(c)`

@@ -1,8 +1,9 @@
 //! Dots and convolutions that are simpler than they look.
 
-use crate::dims::{pick, product};
+use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
+use firnc_base::pick;
 use firnc_hlo::{Convolution, DotDims, Value};
 
 /// A dot that sums one term is a product of broadcasts.

@@ -2,10 +2,10 @@
 //!
 //! Work is counted rather than timed, so that the output is the same on every machine.
 
-use crate::dims::{pick, product};
+use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
-use firnc_base::Literal;
+use firnc_base::{Literal, pick};
 use firnc_hlo::{Op, Value, evaluate};
 
 /// So many elements are cheap to keep as a constant, whatever they were made from.

@@ -1,11 +1,10 @@
 //! Indexing by values becomes plainer indexing: a gather a dynamic slice, and either a slice.
 
 use super::slice::strided;
-use crate::dims::{order, pick};
 use crate::emit::whole;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
-use firnc_base::{Number, Shape};
+use firnc_base::{Number, Shape, argsort, pick};
 use firnc_hlo::{IndexingDims, Op, SliceDim, Value, other_dims};
 
 /// Where a window starts that is asked to start at `start`.
@@ -52,7 +51,7 @@ pub(super) fn gather(
     let (before, after) = dims.window.split_at(kept.partition_point(|&other| other < dim));
     let unmoved = [before, &other_dims(node.dims().len(), &dims.window), after].concat();
     let taken = graph.reshape(taken, &pick(node.dims(), &unmoved));
-    Some(graph.transpose(taken, &order(&unmoved)))
+    Some(graph.transpose(taken, &argsort(&unmoved)))
 }
 
 /// The dynamic slice at the only index vector.

@@ -1,10 +1,9 @@
 //! Reductions that are simpler than they look. Those with several results are left alone.
 
 use super::arithmetic::is_identity;
-use crate::dims::pick;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
-use firnc_base::BinaryOp;
+use firnc_base::{BinaryOp, pick};
 use firnc_hlo::{Op, Region, Value, WindowDim, other_dims};
 
 pub(super) fn reduce(

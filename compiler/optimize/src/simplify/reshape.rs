@@ -1,11 +1,10 @@
 //! Reshapes, transposes and reversals merge with each other, and vanish into broadcasts.
 
 use super::{reshape_broadcast, tile_size};
-use crate::dims::{
-    keeps_order, merged, non_unit, order, pick, positions, preserved, reshape_groups, squeezed,
-};
+use crate::dims::{keeps_order, merged, non_unit, positions, preserved, reshape_groups, squeezed};
 use crate::graph::Graph;
 use crate::inspect::Inspect;
+use firnc_base::{argsort, pick};
 use firnc_hlo::{Op, Value};
 
 pub(super) fn reshape(graph: &mut Graph, x: Value, dims: &[usize]) -> Option<Value> {
@@ -49,7 +48,7 @@ fn reshape_first(
         unmoved[slot] = dim;
     }
     let x = graph.reshape(x, &pick(dims, &unmoved));
-    Some(graph.transpose(x, &order(&unmoved)))
+    Some(graph.transpose(x, &argsort(&unmoved)))
 }
 
 pub(super) fn transpose(graph: &mut Graph, x: Value, permutation: &[usize]) -> Option<Value> {
@@ -63,10 +62,10 @@ pub(super) fn transpose(graph: &mut Graph, x: Value, permutation: &[usize]) -> O
             Some(graph.transpose(graph.source(x), &pick(&inner, permutation)))
         }
         Op::Broadcast { mapping, .. } => {
-            Some(graph.broadcast(graph.source(x), &dims, &pick(&order(permutation), &mapping)))
+            Some(graph.broadcast(graph.source(x), &dims, &pick(&argsort(permutation), &mapping)))
         }
         Op::Iota { shape, dim } => {
-            let iota = Op::Iota { shape: shape.with_dims(dims), dim: order(permutation)[dim] };
+            let iota = Op::Iota { shape: shape.with_dims(dims), dim: argsort(permutation)[dim] };
             Some(graph.emit(iota, &[]))
         }
         // transpose(reshape(transpose(x))) = reshape(transpose(x)), if the reshape only merges.

@@ -2,11 +2,12 @@
 //! that it would mostly discard.
 
 use super::clamped_start;
-use crate::dims::{pick, product};
+use crate::dims::product;
 use crate::emit::whole;
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use crate::product::{as_dot, output_dims};
+use firnc_base::pick;
 use firnc_hlo::{Op, PadDim, SliceDim, Value};
 use std::ops::Range;
 

@@ -1,13 +1,14 @@
 //! Constant scales on either side of a dot or a convolution move into its weights, and offsets
 //! before it move into its bias. Batch normalisation is a scale and an offset by now.
 
-use crate::dims::{order, pick, positions};
+use crate::dims::positions;
 use crate::graph::{Graph, Node, rewrite};
 use crate::inspect::Inspect;
 use crate::product::{as_dot, factors, output_dims};
 use crate::simplify::{self, is_moderate, reshape_broadcast, tile_size};
 use firnc_base::BinaryOp::{self, Add, Multiply};
 use firnc_base::UnaryOp::Negate;
+use firnc_base::{argsort, pick};
 use firnc_hlo::{Computation, Op, Value, other_dims};
 
 /// An offset moves behind a product only up to this size, since the two terms may then cancel.
@@ -101,7 +102,7 @@ impl Layer {
         let summed = other_dims(shape.rank(), &kept);
         let sums = graph.emit(Op::Reduce { dims: summed, reducer }, &[terms, zero]);
         graph.known(sums)?;
-        Some(graph.broadcast(sums, dims, &pick(&outputs, &order(&kept))))
+        Some(graph.broadcast(sums, dims, &pick(&outputs, &argsort(&kept))))
     }
 }
 

@@ -5,6 +5,7 @@ use super::prelude::*;
 use super::windows::Layout;
 use crate::attr::to_size;
 use crate::item::known_int;
+use firnc_base::argsort;
 use firnc_hlo::check_size;
 
 pub(super) const OPS: Table = ops! {
@@ -259,9 +260,7 @@ fn batch_to_space<'a>(node: &Node<'a>, block: &[usize], crops: usize) -> Result<
     let (volume, spatial, mut dims) = (block_volume(block, x)?, block.len(), x.dims());
     ensure!(dims[0] % volume == 0, "the batch of {} is not blocks of {block:?}", x.shape());
     dims[0] /= volume;
-    let order = block_order(spatial, x.rank());
-    let mut inverse = Vec::from_iter(0..order.len());
-    inverse.sort_by_key(|&position| order[position]);
+    let inverse = argsort(&block_order(spatial, x.rank()));
     let interleaved = x.reshape(&[block, &dims].concat()).transpose(&inverse);
     let mut cuts = vec![(0, 0); x.rank()];
     for (dim, [low, high]) in amounts(node, crops, spatial)?.into_iter().enumerate() {

@@ -3,6 +3,7 @@
 mod dims;
 mod element;
 mod error;
+mod identifier;
 mod lexer;
 mod literal;
 mod names;
@@ -17,6 +18,7 @@ mod text;
 pub use dims::{argsort, pick, row_major_strides};
 pub use element::ElementType;
 pub use error::{Context, Error, Result, nearest_names};
+pub use identifier::{is_c_identifier, underscored};
 pub use lexer::{Lexer, Position, Quoted};
 pub use literal::{Element, Literal};
 pub use number::Number;

@@ -4,7 +4,9 @@
 use crate::compiler::Plan;
 use crate::model::{Format, Pick, Program};
 use crate::{Compiler, ImportOptions, Model};
-use firnc_base::{Context, Literal, Port, Result, Role, Signature, bail, ensure, error};
+use firnc_base::{
+    Context, Literal, Port, Result, Role, Signature, bail, ensure, error, underscored,
+};
 use firnc_hlo::{Builder, Computation, Instruction, Op};
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -66,7 +68,7 @@ impl Family {
                 _ => format!("{}: signature `{key}`", path.display()),
             };
             let row_bytes = find_rows(&imported, &models, any_count).at(place)?;
-            let name = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let name = underscored(key);
             let key_suffix = if position == 0 { String::new() } else { format!("_{name}") };
             for (index, model) in models.into_iter().take(sizes.len().max(1)).enumerate() {
                 let rows = batches[index];

@@ -4,8 +4,8 @@ use crate::library::Library;
 use crate::machine::Machine;
 use crate::version::Version;
 use crate::weights::WeightBlock;
-use firnc_base::{Result, bail, ensure, error};
-use firnc_loops::{Module, Op, Type, is_c_identifier};
+use firnc_base::{Result, bail, ensure, error, is_c_identifier};
+use firnc_loops::{Module, Op, Type};
 use rustc_hash::FxHashSet;
 
 /// Code reaches its data by 32-bit offsets, and the rest of the user's program needs room too.

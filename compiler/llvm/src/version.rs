@@ -3,7 +3,7 @@
 use crate::layout::Layout;
 use crate::machine::{Cpu, Machine};
 use crate::weights::WeightBlock;
-use firnc_base::Target;
+use firnc_base::{Target, underscored};
 use firnc_loops::{Function, Module, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -51,7 +51,7 @@ impl Version {
     ) -> Self {
         let prefix = match machine.cpus.len() {
             1 => entry.to_string(),
-            _ => format!("{entry}.{}", identifier(&cpu.tune)),
+            _ => format!("{entry}.{}", underscored(&cpu.tune)),
         };
         Self {
             cpu: cpu.clone(),
@@ -88,14 +88,10 @@ pub(crate) fn owner(symbol: &str) -> &str {
     symbol.split_once(PART).map_or(symbol, |(owner, _)| owner)
 }
 
-fn identifier(name: &str) -> String {
-    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-}
-
 fn symbols(prefix: &str, module: &Module) -> Vec<String> {
     let mut taken = FxHashSet::default();
     let symbol = |(index, function): (usize, &Function)| {
-        let symbol = format!("{prefix}.{}", identifier(&function.name));
+        let symbol = format!("{prefix}.{}", underscored(&function.name));
         if taken.insert(symbol.clone()) { symbol } else { format!("{symbol}.{index}") }
     };
     module.functions.iter().enumerate().map(symbol).collect()

@@ -13,4 +13,4 @@ pub use builder::Builder;
 pub use ir::*;
 pub use passes::pipeline;
 pub use text::parse;
-pub use verify::{MAX_LANES, is_c_identifier};
+pub use verify::MAX_LANES;

@@ -4,7 +4,7 @@ use crate::bounded::Bounded;
 use crate::graph::{Names, TensorName};
 use crate::outputs::output_type;
 use crate::types::{element_type, known_dims, partial_dims};
-use firnc_base::{Context, Port, Result, Role, Shape, bail, ensure, error};
+use firnc_base::{Context, Port, Result, Role, Shape, bail, ensure, error, underscored};
 use firnc_hlo::check_size;
 use firnc_proto::{Config, DataType, Feed, Fetch, TensorId, TensorShapeProto, Variable};
 use std::collections::BTreeSet;
@@ -73,7 +73,7 @@ fn check_names<'a>(kind: &str, names: impl Iterator<Item = &'a String>) -> Resul
 
 /// The nearest thing to `text` that is a C identifier.
 pub(crate) fn identifier(text: &str) -> String {
-    let name = text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let name = underscored(text);
     if name.starts_with(|c: char| c.is_ascii_digit()) { format!("_{name}") } else { name }
 }
 

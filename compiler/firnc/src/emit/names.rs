@@ -1,6 +1,6 @@
 //! The names that users choose for the class and the entry point.
 
-use firnc_base::{Error, Result, ensure, error};
+use firnc_base::{Error, Result, ensure, error, is_c_identifier};
 use std::fmt;
 use std::str::FromStr;
 
@@ -58,9 +58,7 @@ pub(crate) fn check_entry_point(name: &str) -> Result<String> {
 }
 
 fn identifier(text: &str) -> Result<String> {
-    let is_valid = text.starts_with(|first: char| !first.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_valid {
+    if !is_c_identifier(text) {
         return Err(error!("{text:?} is not an identifier")
             .help("use ASCII letters, digits and `_`, and do not start with a digit"));
     }

@@ -12,7 +12,7 @@ mod types;
 
 use crate::*;
 use bounds::Bounds;
-use firnc_base::{Error, Ir, Result, bail, ensure};
+use firnc_base::{Error, Ir, Result, bail, ensure, is_c_identifier};
 
 /// The most lanes that a vector can have. LLVM takes very long over far wider ones.
 pub const MAX_LANES: usize = 1024;
@@ -37,11 +37,6 @@ impl Ir for Module {
             }
         })
     }
-}
-
-pub fn is_c_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl Extern {

@@ -8,6 +8,7 @@ use firnc_base::ElementType::{self, F32, F64, Pred, S32};
 use firnc_base::{
     BinaryOp, Comparison, Context, Result, Shape, UnaryOp, bail, ensure, error, pick,
 };
+use itertools::Itertools;
 use std::fmt::Display;
 
 /// The most elements in one array, so that any position fits an `s32`. In an empty array it
@@ -38,7 +39,7 @@ pub fn infer_shapes(op: &Op, operands: &[&Shape]) -> Result<Vec<Shape>> {
 
 /// Prints as `(f32[2], s32[])`.
 pub(crate) fn list(items: &[impl Display]) -> String {
-    format!("({})", items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+    format!("({})", items.iter().format(", "))
 }
 
 fn results(op: &Op, operands: &[&Shape]) -> Result<Vec<Shape>> {

@@ -9,6 +9,7 @@ use crate::interface::visible_ports;
 use crate::values::positive;
 use crate::{Compiler, npy};
 use firnc_base::{Literal, Port, Result, Signature, ensure};
+use itertools::Itertools;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -95,8 +96,7 @@ impl Run {
 fn summary(array: &Literal) -> String {
     const SHOWN: usize = 10;
     let shape = array.shape();
-    let first = array.numbers().take(SHOWN).map(|number| show(number, shape.element));
-    let first = Vec::from_iter(first).join(", ");
+    let first = array.numbers().take(SHOWN).map(|number| show(number, shape.element)).join(", ");
     if shape.count() <= SHOWN {
         return format!("{shape} {{{first}}}");
     }

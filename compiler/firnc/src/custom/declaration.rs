@@ -5,6 +5,7 @@
 //! ```
 
 use firnc_base::{Error, Lexer, Result, Shape, error};
+use itertools::Itertools;
 use std::fmt;
 use std::str::FromStr;
 
@@ -95,8 +96,7 @@ fn difference(kind: &str, call: &[Shape], kernel: &[Shape]) -> Option<String> {
 
 impl fmt::Display for Shapes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let list =
-            |shapes: &[Shape]| Vec::from_iter(shapes.iter().map(Shape::to_string)).join(", ");
+        let list = |shapes: &[Shape]| shapes.iter().join(", ");
         match &self.results[..] {
             [only] => write!(f, "({}) -> {only}", list(&self.arguments)),
             results => write!(f, "({}) -> ({})", list(&self.arguments), list(results)),

@@ -1,6 +1,7 @@
 //! HLO as a Graphviz graph. Loops, branches and fusions are boxes around their instructions.
 
 use firnc_hlo::{Computation, Module, Op};
+use itertools::Itertools;
 use std::fmt::{self, Display};
 
 pub(super) fn graph(module: &Module) -> impl Display {
@@ -15,7 +16,7 @@ pub(super) fn graph(module: &Module) -> impl Display {
 fn computation(f: &mut fmt::Formatter, body: &Computation, scope: &str) -> fmt::Result {
     for inst in body.insts() {
         let (instruction, node) = (&body[inst], format!("{scope}_{}", inst.index()));
-        let shapes = Vec::from_iter(instruction.shapes.iter().map(ToString::to_string)).join(", ");
+        let shapes = instruction.shapes.iter().join(", ");
         let origin = escaped(instruction.origin.as_deref().unwrap_or_default());
         writeln!(f, "{node} [label=\"{}\\n{shapes}\\n{origin}\"]", instruction.op.name())?;
         for operand in &instruction.operands {

@@ -6,8 +6,9 @@ use crate::Interface;
 use crate::files::read;
 use crate::interface::DESCRIPTION_SUFFIX;
 use firnc_abi::{Entry, SCRATCH_ALIGNMENT, Status};
-use firnc_base::{Context, Error, Literal, Result, Shape, bail, ensure, error};
+use firnc_base::{Context, Error, Literal, Result, bail, ensure, error};
 use firnc_llvm::Loaded;
+use itertools::Itertools;
 use object::Object;
 use pool::Pool;
 use std::any::Any;
@@ -95,7 +96,7 @@ impl Executable {
         ensure!(
             arguments.iter().map(Literal::shape).eq(expected.clone()),
             "the model takes ({})",
-            Vec::from_iter(expected.map(Shape::to_string)).join(", ")
+            expected.format(", ")
         );
         let workers = threads.clamp(1, self.interface.max_workers);
         let results = signature.results.iter().map(|port| Memory::poisoned(port.shape.bytes()));

@@ -4,6 +4,7 @@ use super::{API_VERSIONS, GATHER, IndexingNames, SCATTER};
 use crate::infer::list;
 use crate::{Computation, CustomCall, IndexingDims, Inst, Module, Op, PadDim, Value, WindowDim};
 use firnc_base::Quoted;
+use itertools::join;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt::{self, Display, Formatter};
 
@@ -79,10 +80,6 @@ fn identifier(name: &str) -> String {
     } else {
         format!("_{name}")
     }
-}
-
-fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
 fn braces(dims: &[usize]) -> String {

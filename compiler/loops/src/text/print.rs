@@ -4,6 +4,7 @@
 use super::INDEX;
 use crate::*;
 use firnc_base::{ElementText, Number, Quoted};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt::{self, Display, Formatter, from_fn};
 
@@ -57,7 +58,7 @@ fn spelling(name: &str) -> String {
 }
 
 fn commas(items: impl IntoIterator<Item: Display>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items.into_iter().join(", ")
 }
 
 /// Distinct names, each with its `@`.

@@ -2,6 +2,7 @@
 
 use crate::*;
 use firnc_base::{BinaryOp, ElementType, Result, Shape, UnaryOp, bail, ensure};
+use itertools::Itertools;
 
 pub(super) fn check(module: &Module, function: &Function, instruction: &Instruction) -> Result<()> {
     let checker = Checker { module, function };
@@ -76,7 +77,7 @@ fn accepts(expected: &Type, given: &Type) -> bool {
 }
 
 fn list<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
-    format!("({})", types.into_iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
+    format!("({})", types.into_iter().format(", "))
 }
 
 impl<'a> Checker<'a> {

@@ -150,6 +150,14 @@ impl Staged {
     }
 }
 
+/// Runs `write`, which writes in the system's temporary folder, and blames that for a failure.
+pub(crate) fn in_temporary_folder<T>(write: impl FnOnce() -> io::Result<T>) -> Result<T> {
+    write().map_err(|cause| {
+        error!("cannot write in the temporary folder {}: {cause}", std::env::temp_dir().display())
+            .help("make room there, or set TMPDIR to another folder")
+    })
+}
+
 fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }

@@ -1,5 +1,6 @@
 //! Users' passes: where they go in the pipelines, and how an outside command becomes one.
 
+use crate::files::in_temporary_folder;
 use crate::text::{Detail, Text};
 use firnc_base::{Ir, Pass, Pipeline, Result, ensure, error};
 use std::io::{BufWriter, Seek, Write};
@@ -36,7 +37,7 @@ pub(crate) fn insert<M: Ir + 'static>(
         let is_earlier = |pass: &&Pass<M>| users[..count].iter().any(|u| u.name == pass.name);
         let position = position + passes[position..].iter().take_while(is_earlier).count();
         let transform = Arc::clone(&user.transform);
-        passes.insert(position, Pass::new(&user.name, "added by the user", move |m| transform(m)));
+        passes.insert(position, Pass::new(&user.name, "Added by the user", move |m| transform(m)));
     }
 }
 
@@ -44,11 +45,13 @@ pub(crate) fn insert<M: Ir + 'static>(
 pub(crate) fn filter<M: Text>(words: Vec<String>) -> impl Fn(M) -> Result<M> {
     move |module| {
         // A file, unlike a pipe, cannot block while the command's output is not being read.
-        let mut input = BufWriter::new(tempfile::tempfile()?);
-        write!(input, "{}", module.text(Detail::FULL))?;
+        let input = in_temporary_folder(|| {
+            let mut input = BufWriter::new(tempfile::tempfile()?);
+            write!(input, "{}", module.text(Detail::FULL))?;
+            input.rewind()?;
+            Ok(input.into_inner()?)
+        })?;
         drop(module);
-        input.rewind()?;
-        let input = input.into_inner().map_err(std::io::Error::from)?;
 
         let program = &words[0];
         let mut command = Command::new(program);

@@ -214,3 +214,12 @@ def test_a_starter_config_compiles():
 def test_the_lists_of_ops_and_targets():
     assert {"Conv2D", "MatMul"} <= set(firnc("ops").splitlines())
     assert "aarch64" in firnc("targets")
+
+
+def test_an_unusable_temporary_folder_is_blamed(monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("TMPDIR", "file")
+    for flag in ("--out_static_library=model.a", "--add_pass=same:import:cat"):
+        said = refusal("compile", *DIGITS, "--cpp_class=Model", flag)
+        assert "cannot write in the temporary folder file" in said
+        assert "set TMPDIR" in said

@@ -1,6 +1,6 @@
 //! C to LLVM bitcode for the target, by the Clang of the LLVM that firnc is built on.
 
-use crate::files::{depend_on, read, read_text};
+use crate::files::{depend_on, in_temporary_folder, read, read_text};
 use firnc_base::{Result, bail, ensure, error};
 use firnc_llvm::Machine;
 use std::path::Path;
@@ -9,7 +9,7 @@ use std::process::Command;
 pub(super) fn compile(file: &Path, machine: &Machine) -> Result<Vec<u8>> {
     let words = shlex::split(&std::env::var("CLANG").unwrap_or("clang-22".into()));
     let Some([clang, own_flags @ ..]) = words.as_deref() else { bail!("CLANG is not a command") };
-    let folder = tempfile::tempdir()?;
+    let folder = in_temporary_folder(tempfile::tempdir)?;
     let [bitcode, rule] = ["kernel.bc", "kernel.d"].map(|name| folder.path().join(name));
     let mut command = Command::new(clang);
     // The passes run when it is linked in, and the next two would need a C library.

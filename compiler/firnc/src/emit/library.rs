@@ -1,7 +1,7 @@
 //! Shared and static libraries, made by the system's own tools. `CC` and `AR` choose others.
 
-use crate::files::read;
-use firnc_base::{Result, ensure, error};
+use crate::files::{in_temporary_folder, read};
+use firnc_base::{Result, error};
 use firnc_llvm::{Machine, Object};
 use std::fs::File;
 use std::process::Command;
@@ -10,14 +10,14 @@ pub(crate) fn shared(machine: &Machine, object: &Object) -> Result<Vec<u8>> {
     let compiler = tools(machine).try_get_compiler().map_err(|cause| error!("{cause}"))?;
     let mut command = compiler.to_command();
     command.args(["-shared", "model.o", "-o", "library"]);
-    make(command, object).map_err(|error| error.help("set CC to a C compiler for the target"))
+    make(command, object, "set CC to a C compiler for the target")
 }
 
 pub(crate) fn archive(machine: &Machine, object: &Object) -> Result<Vec<u8>> {
     let mut command = tools(machine).try_get_archiver().map_err(|cause| error!("{cause}"))?;
     // Apple's `ar` needs the variable to leave out the time; the others do so by default.
     command.args(["rcs", "library", "model.o"]).env("ZERO_AR_DATE", "1");
-    make(command, object).map_err(|error| error.help("set AR to an archiver for the target"))
+    make(command, object, "set AR to an archiver for the target")
 }
 
 fn tools(machine: &Machine) -> cc::Build {
@@ -30,13 +30,15 @@ fn tools(machine: &Machine) -> cc::Build {
 }
 
 /// Runs a command that turns `model.o` into `library`. Fixed names keep the bytes reproducible.
-fn make(mut command: Command, object: &Object) -> Result<Vec<u8>> {
-    let folder = tempfile::tempdir()?;
-    object.write_to(&mut File::create(folder.path().join("model.o"))?)?;
+fn make(mut command: Command, object: &Object, remedy: &str) -> Result<Vec<u8>> {
+    let folder = in_temporary_folder(tempfile::tempdir)?;
+    in_temporary_folder(|| object.write_to(&mut File::create(folder.path().join("model.o"))?))?;
     let tool = command.get_program().display().to_string();
     let output = command.current_dir(&folder).output();
-    let output = output.map_err(|cause| error!("cannot run `{tool}`: {cause}"))?;
+    let output = output.map_err(|cause| error!("cannot run `{tool}`: {cause}").help(remedy))?;
     let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{tool}` failed: {}", said.trim_end());
+    if !output.status.success() {
+        return Err(error!("`{tool}` failed: {}", said.trim_end()).help(remedy));
+    }
     read(&folder.path().join("library"))
 }

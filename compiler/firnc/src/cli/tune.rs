@@ -53,7 +53,7 @@ impl Tune {
         let row = |Gain { kernel, speedup, schedule }| [kernel, format!("{speedup:.2}x"), schedule];
         let (out, trials, speedup) = (self.out.display(), outcome.trials, outcome.speedup);
         let effect = if outcome.gains.is_empty() {
-            "no faster: none beat firnc's own schedules".into()
+            "no faster, and changes no schedule".into()
         } else {
             print(table(["kernel", ">speedup", "schedule"], outcome.gains.into_iter().map(row)))?;
             format!("{speedup:.2}x as fast")

@@ -60,6 +60,8 @@ def server(request, prefix, tmp_path_factory):
         flags = offline.for_modules(others, installation / "bin/bazel-real")
         flags.append(f"--override_module=firnc={prefix}/lib/firnc")
     flags.append("--repository_disable_download")
+    # The sandbox has a /tmp of its own, which would hide Bazel's tools if they are under it.
+    flags.append(f"--sandbox_add_mount_pair={installation}")
     checkout = Checkout(installation, flags, tmp_path_factory.mktemp("bazel"))
     yield checkout
     checkout("shutdown")

@@ -1,13 +1,9 @@
-"""Sets TensorFlow up as the oracle, before any test imports it."""
+"""TensorFlow as the oracle."""
 
 import os
 from pathlib import Path
 
 import pytest
-
-# oneDNN's kernels differ from TensorFlow's own in rounding and in what they do with NaN.
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
 def pytest_addoption(parser):

@@ -15,7 +15,8 @@ pub(crate) fn rule<'a>(
 }
 
 fn escape(path: &Path) -> Result<String> {
-    let text = path.to_str().filter(|text| !text.contains(char::is_control));
+    // Make would take what follows a semicolon as a command, and Ninja knows no escape for one.
+    let text = path.to_str().filter(|text| !text.contains(|c: char| c.is_control() || c == ';'));
     let text = text.ok_or_else(|| error!("a depfile cannot name {path:?}").help("rename it"))?;
     Ok(text.replace('$', "$$").replace('#', "\\#").replace(' ', "\\ ").replace(':', "\\:"))
 }
@@ -33,5 +34,6 @@ mod tests {
         let rule = rule_for("my $(x) #1:2").unwrap();
         assert_eq!(rule, "a.h a.o: my\\ $$(x)\\ \\#1\\:2\nmy\\ $$(x)\\ \\#1\\:2:\n");
         assert!(rule_for("a\n\trm b").is_err());
+        assert!(rule_for("a;rm b").is_err());
     }
 }

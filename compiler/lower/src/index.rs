@@ -1,8 +1,8 @@
 //! Integer index arithmetic: sums of bounded variables and of quotients by constants.
 //!
-//! Reshapes, transposes, slices and windows are all written in it. A remainder is `x - c * (x / c)`,
-//! so taking an index apart and putting it together again cancels by plain addition. Sums are kept
-//! in a normal form, so equal indices compare equal.
+//! Reshapes, transposes, slices and windows are all written in it. A remainder is `x - c * (x /
+//! c)`, so taking an index apart and putting it together again cancels by plain addition. Sums are
+//! kept in a normal form, so equal indices compare equal.
 
 use crate::nest::TermId;
 use firnc_loops as loops;

@@ -3,7 +3,8 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins elementwise nests, and `band` makes neighbouring nests run in step where that keeps data in the cache.
+//! 2. `merge` joins elementwise nests, and `band` makes neighbouring nests run in step where
+//!    that keeps data in the cache.
 //! 3. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
 //! 4. `arena` places the temporary buffers.
 //! 5. `emit` writes the loop IR.
@@ -117,8 +118,8 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
         };
         ensure!(
             kernel.is_winograd || request.winograd != Some(true),
-            "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions with \
-             stride one and constant weights, and only if it is not switched off"
+            "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions \
+             with stride one and constant weights, and only if it is not switched off"
         );
         if kernel.is_winograd && request.winograd == Some(false) {
             direct.extend(kernel.insts.iter().map(|&inst| (kernel.path.clone(), inst)));

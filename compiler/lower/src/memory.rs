@@ -91,7 +91,7 @@ impl View {
     }
 
     /// The part of the array from `start` on along `dim`.
-    pub(crate) fn from(mut self, dim: usize, start: usize) -> Self {
+    pub(crate) fn starting_at(mut self, dim: usize, start: usize) -> Self {
         self.offset += self.strides[dim] * start as i64;
         self
     }

@@ -1,5 +1,5 @@
-//! Kernels' names. They come from the graph's own, so that they say where a kernel is from, and stay
-//! the same when other parts of the graph change.
+//! Kernels' names. They come from the graph's own, so that they say where a kernel is from, and
+//! stay the same when other parts of the graph change.
 
 use crate::classes::is_contraction;
 use crate::program::{Kernel, Program, kernels_mut};

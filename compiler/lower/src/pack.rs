@@ -2,8 +2,8 @@
 //!
 //! The layout is `[other axes][panel][reduced axes][lane]`, where a panel is one cache line of the
 //! vector axis. It does not depend on the register tile, so CPU versions and batch sizes share it.
-//! (Weights that are used once have wider panels, unless batch sizes must share them.) Constants are
-//! packed now, and other operands by a nest of their own.
+//! (Weights that are used once have wider panels, unless batch sizes must share them.) Constants
+//! are packed now, and other operands by a nest of their own.
 
 use crate::index::{Atom, Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage};

@@ -16,10 +16,11 @@ const L3_SHARE: usize = 6;
 const NEST_CYCLES: f64 = 30.0;
 /// Threads waiting for each other, and fetching what the others wrote.
 const BARRIER_CYCLES: f64 = 1500.0;
-/// For a byte that one thread writes and another reads. It is far less than that really costs, since
-/// the model may well run on one thread.
+/// For a byte that one thread writes and another reads. It is far less than that really costs,
+/// since the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
-/// What a byte less of scratch memory is worth, in a buffer large enough to decide the arena's size.
+/// What a byte less of scratch memory is worth, in a buffer large enough to decide the arena's
+/// size.
 const SCRATCH_CYCLES: f64 = 1.0 / 12.0;
 const MODEST_BYTES: usize = 512 << 10;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
@@ -96,7 +97,8 @@ impl Toll {
         self.cycles += nest.cycles * (1.5 * repeated + 0.3 / steps);
 
         if is_innermost {
-            // The kernels before and after share their work by rows, and caches fetch whole rows best.
+            // The kernels before and after share their work by rows, and caches fetch whole rows
+            // best.
             let is_traded = |it: &&Touch| {
                 !it.is_constant && cut.link(it.buffer).is_none_or(|link| !link.is_local)
             };
@@ -117,7 +119,8 @@ impl Toll {
                 let reusing = || nest.axes.iter().filter(|axis| !follows(axis));
                 let in_step =
                     volume(reusing().filter(|axis| !outer.contains(axis))) / rows * at_once;
-                // Along the innermost axis, one use is of a whole vector, which is worth about four.
+                // Along the innermost axis, one use is of a whole vector, which is worth about
+                // four.
                 let in_step = if is_innermost { in_step * 4 / WHOLE_VECTORS } else { in_step };
                 let waiting = |reuse: i64| 0.3 * (ENOUGH_REUSE / reuse as f64 - 1.0).max(0.0);
                 self.cycles +=

@@ -1,22 +1,27 @@
-//! Bands: consecutive nests that run in step, a few rows at a time, so that what passes between them
-//! stays in the cache and never exists whole.
+//! Bands: consecutive nests that run in step, a few rows at a time, so that what passes between
+//! them stays in the cache and never exists whole.
 //!
 //! This one mechanism is row fusion (softmax, layer norm), attention by heads, fused Winograd and
-//! depth-first chains of convolutions, by rows or by channels. Where a nest needs rows beyond its own, as a window does, its
-//! producers run ahead of it and write to a ring of rows.
+//! depth-first chains of convolutions, by rows or by channels. Where a nest needs rows beyond its
+//! own, as a window does, its producers run ahead of it and write to a ring of rows.
 
+mod chain;
 mod cut;
 mod gain;
+mod link;
 mod rows;
+mod span;
 
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers};
 use crate::nest::Nest;
 use crate::program::{Kernel, Phase, Program, Step, count_users};
-use cut::{Chain, Cut};
+use chain::Chain;
+use cut::Cut;
 use firnc_base::Target;
 use rows::Summary;
 use rustc_hash::FxHashMap;
+use span::Span;
 
 /// Bounds the search. The borders of a pad are four nests, and a Winograd convolution is three.
 const MAX_NESTS: usize = 28;
@@ -40,14 +45,6 @@ pub(crate) struct Slider {
     pub nest: Nest,
     pub row: Var,
     pub span: Span,
-}
-
-/// At step `t`, the rows from `rate * t + first` up to `rate * t + end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Span {
-    pub rate: i64,
-    pub first: i64,
-    pub end: i64,
 }
 
 impl Band {
@@ -162,7 +159,8 @@ impl Bander<'_> {
             if nests.iter().take(2).all(|nest| nest.bytes <= self.target.l1_bytes as i64) {
                 continue;
             }
-            // A band that shared a kernel at both ends would chain kernels, and their buffers' lives.
+            // A band that shared a kernel at both ends would chain kernels, and their buffers'
+            // lives.
             let is_inside = |position: usize| {
                 position > 0 && owners.get(position) == Some(&owners[position - 1])
             };

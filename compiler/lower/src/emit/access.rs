@@ -17,7 +17,8 @@ struct Lanes {
 }
 
 impl Lanes {
-    /// How far each of the first `active` lanes is from [`Self::first`], if data does not decide it.
+    /// How far each of the first `active` lanes is from [`Self::first`], if data does not decide
+    /// it.
     fn distances(&self, active: usize) -> Option<Vec<i64>> {
         let of_lane = |lane: i64| {
             let distance =

@@ -20,8 +20,8 @@ pub(super) struct Emitter<'a> {
     pub loaded: FxHashMap<(BufferId, Index, usize), Value>,
 }
 
-/// The part of a buffer that a kernel is given. Kernels that differ only in where they work, such as
-/// those for the parts of a concatenation, thereby come out equal and share their code.
+/// The part of a buffer that a kernel is given. Kernels that differ only in where they work, such
+/// as those for the parts of a concatenation, thereby come out equal and share their code.
 pub(super) struct Window {
     pub buffer: BufferId,
     pub start: i64,

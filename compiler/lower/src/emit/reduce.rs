@@ -235,8 +235,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// While one block of packed weights is in use, fetches the next, a little at each step. Constants
-    /// lie in the order of their use, so after a kernel's last block comes the next kernel's first.
+    /// While one block of packed weights is in use, fetches the next, a little at each step.
+    /// Constants lie in the order of their use, so after a kernel's last block comes the next
+    /// kernel's first.
     fn prefetch(&mut self, site: &Site) {
         let Some(weights) = site.schedule.prefetch.map(|id| site.nest.load(id)) else { return };
         let stays = |open: &Loop| open.trips > 1 && !weights.offset.mentions(open.axis);

@@ -1,9 +1,9 @@
 //! Sorting: a bitonic network over each row, a vector of comparisons at a time.
 //!
 //! It makes `n log(n)^2 / 4` comparisons, but none waits for another or for a branch, so it beats a
-//! merge sort at any length that fits in memory. Elements carry their positions, which break ties and
-//! so make it stable. Every comparison puts the lesser element first, so a row is padded to a power
-//! of two with elements that simply never move.
+//! merge sort at any length that fits in memory. Elements carry their positions, which break ties
+//! and so make it stable. Every comparison puts the lesser element first, so a row is padded to a
+//! power of two with elements that simply never move.
 
 use super::function::{Emitter, emitted};
 use crate::index::{Index, div_ceil};

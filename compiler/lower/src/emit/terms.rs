@@ -1,4 +1,4 @@
-//! Evaluates a nest's terms at one point of a tile. A term that is the same in all lanes stays scalar.
+//! Evaluates a nest's terms at one point of a tile. What all lanes share stays scalar.
 
 use super::function::Emitter;
 use crate::index::{Index, Var};
@@ -14,8 +14,8 @@ pub(super) struct Formulas {
     pub body: Vec<TermId>,
     pub combiner: Vec<TermId>,
     pub epilogue: Vec<TermId>,
-    /// For each store, the term after which it is made: as early as can be, to free its register, but
-    /// after all loads of what it overwrites.
+    /// For each store, the term after which it is made: as early as can be, to free its register,
+    /// but after all loads of what it overwrites.
     pub ready: Vec<TermId>,
 }
 

@@ -24,7 +24,8 @@ struct Row<'a> {
     number: Index,
     /// The type of the list of keys.
     keys: Vector,
-    /// Pairs of a word with a bit for each element that reaches the threshold, and its first column.
+    /// Pairs of a word with a bit for each element that reaches the threshold, and its first
+    /// column.
     words: Value,
 }
 

@@ -1,8 +1,8 @@
 //! Fusion: which values are stored, and which are computed where they are used.
 //!
-//! Walking from results to parameters, an instruction joins the fusion of its users if that computes
-//! each of its elements once. Views cost nothing, so they join the fusion of every user. A fusion
-//! holds at most one contraction, with any elementwise work after it as its epilogue.
+//! Walking from results to parameters, an instruction joins the fusion of its users if that
+//! computes each of its elements once. Views cost nothing, so they join the fusion of every user. A
+//! fusion holds at most one contraction, with any elementwise work after it as its epilogue.
 
 use super::Rebuild;
 use crate::classes::{cost, has_formula, is_contraction, is_view};

@@ -1,7 +1,9 @@
-//! Reduces large arrays in two stages: each row or block of rows first, and then the partial results.
+//! Reduces large arrays in two stages: each row or block of rows first, and then the partial
+//! results.
 //!
-//! A reduction over the first dimension would otherwise wait for all of its operand, and walk through
-//! the rows of every thread. The first stage instead joins its producer's band, and its threads.
+//! A reduction over the first dimension would otherwise wait for all of its operand, and walk
+//! through the rows of every thread. The first stage instead joins its producer's band, and its
+//! threads.
 
 use super::Rebuild;
 use crate::classes::identity;
@@ -40,7 +42,8 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
     Ok(rebuild.finish())
 }
 
-/// The first dimension of several elements, and how many of its rows make a block, if it is reduced.
+/// The first dimension of several elements, and how many of its rows make a block, if it is
+/// reduced.
 fn blocks(shape: &Shape, reduced: &[usize]) -> Option<(usize, usize)> {
     let first = shape.dims.iter().position(|&dim| dim > 1)?;
     (reduced.contains(&first) && shape.bytes() >= LARGE_BYTES).then_some(())?;

@@ -51,9 +51,9 @@ impl Planner {
                 let inner = site.dims(operand)[dim];
                 for (start, size) in [(0, pad.low), (pad.low + inner, pad.high)] {
                     dims[dim] = size;
-                    nests.push(self.fill(site, fill, &rest.clone().from(dim, start), &dims));
+                    nests.push(self.fill(site, fill, &rest.clone().starting_at(dim, start), &dims));
                 }
-                (rest, dims[dim]) = (rest.from(dim, pad.low), inner);
+                (rest, dims[dim]) = (rest.starting_at(dim, pad.low), inner);
             }
         }
         nests.extend(self.copy_parts(site));

@@ -1,8 +1,8 @@
 //! Where each value of a computation lives.
 //!
-//! Copies are avoided in four ways. A reshape shares its operand's buffer. An update or a loop takes
-//! over the buffer of an operand that dies there. A result is computed in the place where it is
-//! wanted. And the operands of a pad or a concatenation are computed inside its buffer.
+//! Copies are avoided in four ways. A reshape shares its operand's buffer. An update or a loop
+//! takes over the buffer of an operand that dies there. A result is computed in the place where it
+//! is wanted. And the operands of a pad or a concatenation are computed inside its buffer.
 
 use crate::classes::{flows_elementwise, has_formula, is_dilation, is_update};
 use crate::memory::{BufferId, Buffers, View};
@@ -74,7 +74,7 @@ pub(super) fn parts(computation: &Computation, inst: Inst, whole: &View) -> Vec<
         Op::Pad(padding) => {
             let mut view = whole.clone();
             for (dim, pad) in padding.iter().enumerate() {
-                view = view.from(dim, pad.low);
+                view = view.starting_at(dim, pad.low);
                 view.strides[dim] *= pad.interior as i64 + 1;
             }
             vec![(operands[0], view)]
@@ -82,7 +82,7 @@ pub(super) fn parts(computation: &Computation, inst: Inst, whole: &View) -> Vec<
         &Op::Concatenate { dim } => {
             let mut end = 0;
             let part = |&operand: &Value| {
-                let view = whole.clone().from(dim, end);
+                let view = whole.clone().starting_at(dim, end);
                 end += computation.shape(operand).dims[dim];
                 (operand, view)
             };

@@ -4,6 +4,7 @@ use super::cost::Model;
 use super::request::KernelRequest;
 use super::{Schedule, search};
 use crate::Options;
+use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
 use crate::nest::{Nest, TermId};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
@@ -137,19 +138,9 @@ impl Scheduler<'_> {
             self.packer.pack(nest, load, vector, panels, self.buffers);
             schedule.prefetch = (all_weights > self.target.l2_bytes * 3 / 2).then_some(load);
 
-            let others =
-                all_weights.saturating_sub(self.buffers[nest.load(load).buffer].shape.bytes());
-            let nearly_fit = |cache: usize| {
-                others < cache * 3 / 4 && (cache * 3 / 4..cache * 4).contains(&all_weights)
-            };
-            let has_tiles = schedule.tile(vector) < vector.extent
-                && nest
-                    .axes
-                    .iter()
-                    .all(|&axis| axis == vector || schedule.tile(axis) >= axis.extent);
             if is_stream
-                && has_tiles
-                && (nearly_fit(self.target.l1_bytes) || nearly_fit(self.target.l2_bytes))
+                && is_one_row_of_tiles(nest, schedule, vector)
+                && self.nearly_fits_a_cache(nest.load(load), all_weights)
             {
                 schedule.direction =
                     Some(self.buffers.add(Shape::scalar(ElementType::Pred), Storage::Hint));
@@ -158,4 +149,18 @@ impl Scheduler<'_> {
             }
         }
     }
+
+    /// Whether a cache holds all other weights, and a good part of these.
+    fn nearly_fits_a_cache(&self, weights: &Access, all_weights: usize) -> bool {
+        let others = all_weights.saturating_sub(self.buffers[weights.buffer].shape.bytes());
+        [self.target.l1_bytes, self.target.l2_bytes].into_iter().any(|cache| {
+            others < cache * 3 / 4 && (cache * 3 / 4..cache * 4).contains(&all_weights)
+        })
+    }
+}
+
+/// Whether the only loop over tiles runs along `vector`.
+fn is_one_row_of_tiles(nest: &Nest, schedule: &Schedule, vector: Var) -> bool {
+    let has_loop = |axis: Var| schedule.tile(axis) < axis.extent;
+    has_loop(vector) && nest.axes.iter().all(|&axis| axis == vector || !has_loop(axis))
 }

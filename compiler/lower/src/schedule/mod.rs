@@ -1,5 +1,5 @@
-//! Schedules: how a nest is tiled, vectorised and ordered. They are chosen by trying all that fit in
-//! the registers against a model of the core, so a new CPU is new numbers and no new code.
+//! Schedules: how a nest is tiled, vectorised and ordered. They are chosen by trying all that fit
+//! in the registers against a model of the core, so a new CPU is new numbers and no new code.
 
 mod assign;
 mod cost;

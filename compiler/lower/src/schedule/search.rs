@@ -21,7 +21,8 @@ const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 
-/// The schedule at `rank` in the model's order, or the last if there are fewer. Zero is the fastest.
+/// The schedule at `rank` in the model's order, or the last if there are fewer. Zero is the
+/// fastest.
 pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
     let (orders, mut best) = (orders(model), Vec::<Schedule>::new());
     let bases = along_weights(model).map_or_else(|| vectorisations(model), |base| vec![base]);

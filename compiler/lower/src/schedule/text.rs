@@ -5,8 +5,8 @@
 //! ```
 //!
 //! Settings before the first bracket are the kernel's. Each bracket names a nest by the extents of
-//! its axes, `a`, `b` and so on, and after a slash those of its reduced axes. Braces show which nests
-//! form a band, and are otherwise ignored.
+//! its axes, `a`, `b` and so on, and after a slash those of its reduced axes. Braces show which
+//! nests form a band, and are otherwise ignored.
 
 use super::Schedule;
 use super::request::{KernelRequest, NestRequest};

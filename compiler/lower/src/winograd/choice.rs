@@ -1,7 +1,7 @@
 //! Whether Winograd pays for a convolution, and with which tile.
 //!
-//! The choice does not depend on the target, so that all CPU versions share one copy of the weights.
-//! Times are in cycles of a core that does two 16-lane multiply-adds in each.
+//! The choice does not depend on the target, so that all CPU versions share one copy of the
+//! weights. Times are in cycles of a core that does two 16-lane multiply-adds in each.
 
 use super::transform::Transform;
 use firnc_base::{ElementType, Shape};

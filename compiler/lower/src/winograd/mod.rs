@@ -1,6 +1,6 @@
-//! Winograd's convolution, as three ordinary nests: transform each tile of the input, multiply by the
-//! transformed weights at each point of the tile, and transform back. Banding then runs the three in
-//! step, a few rows of tiles at a time.
+//! Winograd's convolution, as three ordinary nests: transform each tile of the input, multiply by
+//! the transformed weights at each point of the tile, and transform back. Banding then runs the
+//! three in step, a few rows of tiles at a time.
 
 mod choice;
 mod transform;

@@ -60,7 +60,8 @@ fn convolutions() {
         case(format!(
             "x = f32[{batch},{h},{w},{c}] parameter(0)
              k = f32[{size},{size},{inputs},{n}] parameter(1)
-             ROOT y = f32[{batch},{rows},{columns},{n}] convolution(x, k), dim_labels=b01f_01io->b01f,
+             ROOT y = f32[{batch},{rows},{columns},{n}] convolution(x, k),
+                 dim_labels=b01f_01io->b01f,
                  feature_group_count={groups}, window={{size={size}x{size} stride={stride}x{stride}
                  pad={low}_{high}x{low}_{high} rhs_dilate={dilation}x{dilation}}}"
         ))
@@ -91,7 +92,8 @@ fn an_inverted_residual_block_slides_through_a_ring() {
              expand = f32[1,1,4,112] parameter(1)
              filter = f32[3,3,1,112] parameter(2)
              project = f32[1,1,112,4] parameter(3)
-             a = f32[2,45,60,112] convolution(x, expand), dim_labels=b01f_01io->b01f, window={{size=1x1}}
+             a = f32[2,45,60,112] convolution(x, expand), dim_labels=b01f_01io->b01f,
+                 window={{size=1x1}}
              b = f32[2,{rows},{columns},112] convolution(a, filter), dim_labels=b01f_01io->b01f,
                  feature_group_count=112, window={{size=3x3 stride={stride}x{stride} pad=1_1x1_1}}
              ROOT c = f32[2,{rows},{columns},4] convolution(b, project), dim_labels=b01f_01io->b01f,
@@ -141,20 +143,25 @@ fn large_reductions_go_in_two_stages() {
 #[test]
 fn argmax() {
     const PICK: &str = "pick {
-        a = f32[] parameter(0)  i = s32[] parameter(1)  b = f32[] parameter(2)  j = s32[] parameter(3)
+        a = f32[] parameter(0)  i = s32[] parameter(1)
+        b = f32[] parameter(2)  j = s32[] parameter(3)
         ahead = pred[] compare(a, b), direction=GT
         value = f32[] select(ahead, a, b)  place = s32[] select(ahead, i, j)
         ROOT r = (f32[], s32[]) tuple(value, place) }";
     check_random(4, |sizes| {
         let ([a, b], [dim]) = (sizes.of(1..=50), sizes.of(0..=1));
         let kept = [b, a][dim];
-        case_with(PICK, format!(
-            "x = f32[{a},{b}] parameter(0)
+        case_with(
+            PICK,
+            format!(
+                "x = f32[{a},{b}] parameter(0)
              i = s32[{a},{b}] iota(), iota_dimension={dim}
              least = f32[] constant(-inf)
              none = s32[] constant(0)
-             ROOT r = (f32[{kept}], s32[{kept}]) reduce(x, i, least, none), dimensions={{{dim}}}, to_apply=pick"
-        ))
+             ROOT r = (f32[{kept}], s32[{kept}]) reduce(x, i, least, none), dimensions={{{dim}}},
+                 to_apply=pick"
+            ),
+        )
     });
 }
 
@@ -168,9 +175,12 @@ fn pooling_and_scans() {
             "x = {shape} parameter(0)
              zero = f32[] constant(0)
              least = f32[] constant(-inf)
-             p = {pooled} reduce-window(x, least), window={{size=3x3x1 stride=2x2x1 pad=1_1x1_1x0_0}}, to_apply=max
-             f = {shape} reduce-window(x, zero), window={{size={h}x1x1 pad={down}_0x0_0x0_0}}, to_apply=add
-             b = {shape} reduce-window(x, zero), window={{size=1x1x{c} pad=0_0x0_0x0_{across}}}, to_apply=add
+             p = {pooled} reduce-window(x, least),
+                 window={{size=3x3x1 stride=2x2x1 pad=1_1x1_1x0_0}}, to_apply=max
+             f = {shape} reduce-window(x, zero), window={{size={h}x1x1 pad={down}_0x0_0x0_0}},
+                 to_apply=add
+             b = {shape} reduce-window(x, zero), window={{size=1x1x{c} pad=0_0x0_0x0_{across}}},
+                 to_apply=add
              ROOT r = ({pooled}, {shape}, {shape}) tuple(p, f, b)"
         ))
     });
@@ -182,7 +192,8 @@ fn long_scans_go_by_blocks() {
         let program = case(format!(
             "x = f32[500,2] parameter(0)
              zero = f32[] constant(0)
-             ROOT s = f32[500,2] reduce-window(x, zero), window={{size=500x1 pad={padding}x0_0}}, to_apply=add"
+             ROOT s = f32[500,2] reduce-window(x, zero), window={{size=500x1 pad={padding}x0_0}},
+                 to_apply=add"
         ));
         assert_eq!(program.check().fused().0.to_string().matches("reduce-window(").count(), 2);
     }

@@ -44,7 +44,8 @@ fn pads_and_concatenations() {
              fill = f32[] parameter(1)
              n = f32[{a},{b}] negate(x)
              c = f32[{a},{wide}] concatenate(n, x, n), dimensions={{1}}
-             ROOT p = f32[{tall},{padded}] pad(c, fill), padding={low}_{high}_{interior}x{high}_{low}_0"
+             ROOT p = f32[{tall},{padded}] pad(c, fill),
+                 padding={low}_{high}_{interior}x{high}_{low}_0"
         ))
     });
 }

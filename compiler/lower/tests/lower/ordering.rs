@@ -3,15 +3,20 @@ use crate::check::{case, case_with, check_random};
 #[test]
 fn sorting_is_stable() {
     const LESS: &str = "less {
-        a = s32[] parameter(0)  b = s32[] parameter(1)  c = f32[] parameter(2)  d = f32[] parameter(3)
+        a = s32[] parameter(0)  b = s32[] parameter(1)
+        c = f32[] parameter(2)  d = f32[] parameter(3)
         ROOT r = pred[] compare(a, b), direction=LT }";
     check_random(4, |sizes| {
         let ([a, b], [dim]) = (sizes.of(1..=70), sizes.of(0..=1));
-        case_with(LESS, format!(
-            "k = s32[{a},{b}] parameter(0)
+        case_with(
+            LESS,
+            format!(
+                "k = s32[{a},{b}] parameter(0)
              v = f32[{a},{b}] parameter(1)
-             ROOT r = (s32[{a},{b}], f32[{a},{b}]) sort(k, v), dimensions={{{dim}}}, is_stable=true, to_apply=less"
-        ))
+             ROOT r = (s32[{a},{b}], f32[{a},{b}]) sort(k, v), dimensions={{{dim}}},
+                 is_stable=true, to_apply=less"
+            ),
+        )
     });
 }
 

@@ -50,7 +50,10 @@ impl<'a> Model<'a> {
         let operands =
             accesses.map(|(it, role)| Operand::new(nest, it, role, buffers, lanes)).collect();
 
-        let is = |ids: &[TermId], op| matches!(nest.term(ids[0]), Term::Apply(it, _) if *it == Op::Binary(op));
+        let is = |ids: &[TermId], op| match nest.term(ids[0]) {
+            Term::Apply(it, _) => *it == Op::Binary(op),
+            _ => false,
+        };
         let is_fused = nest.reduction.iter().any(|reduction| {
             is(&reduction.elements, BinaryOp::Multiply) && is(&reduction.combined, BinaryOp::Add)
         });

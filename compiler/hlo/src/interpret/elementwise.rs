@@ -191,8 +191,15 @@ fn float_binary(op: BinaryOp, x: f64, y: f64) -> f64 {
 }
 
 fn complex_unary(op: UnaryOp, z: Complex64) -> Complex64 {
-    // The real part is one to the last bit from here on, and the usual formula soon overflows.
-    let tanh = |z: Complex64| if z.re.abs() > 300.0 { z.re.signum().into() } else { z.tanh() };
+    // The usual denominator, cosh(2x) + cos(2y), cancels near a pole.
+    let tanh = |z: Complex64| {
+        // The real part is one to the last bit from here on, and the formula soon overflows.
+        if z.re.abs() > 300.0 {
+            return z.re.signum().into();
+        }
+        let (sinh, cos) = (libm::sinh(z.re), libm::cos(z.im));
+        Complex64::new(sinh * libm::cosh(z.re), libm::sin(z.im) * cos) / (sinh * sinh + cos * cos)
+    };
     match op {
         UnaryOp::Abs => z.norm().into(),
         UnaryOp::Negate => -z,

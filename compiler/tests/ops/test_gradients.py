@@ -222,7 +222,7 @@ def test_symbolic_gradient_of_arrays():
     yield gradient(lambda x, y: x * y, floats(3), floats(3), grad_func=own)
     product = attr_value_pb2.NameAttrList(name="Mul", attr={"T": {"type": "DT_FLOAT"}})
     yield op.SymbolicGradient([floats(2, 3), floats(3), floats(2, 3)], Tout=[f32] * 2, f=product)
-    yield gradient(lambda x, y: tf.sort(x), floats(3), floats(3)).refused("no gradient")
+    yield gradient(lambda x, y: tf.cumsum(x), floats(3), floats(3)).refused("no gradient")
 
 
 @cases
@@ -234,6 +234,7 @@ def test_symbolic_gradient_against_python():
         return list(map(tf.convert_to_tensor, tf.gradients(result, [x, y], varying(result))))
 
     for body in (
+        lambda x, y: tf.sort(x) * y,
         lambda x, y: tf.math.angle(tf.complex(x, y)) + tf.math.imag(tf.exp(tf.complex(y, x))),
         lambda x, y: tf.math.asinh(x) * tf.math.acosh(y + 4) + tf.where(x > y, x, y * y),
         lambda x, y: tf.math.real(tf.matmul(tf.complex(x, y), tf.complex(y, x), adjoint_b=True)),

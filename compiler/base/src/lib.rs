@@ -1,5 +1,6 @@
 //! What every stage of firnc shares. This crate knows nothing of any IR.
 
+mod custom_call;
 mod dims;
 mod element;
 mod error;
@@ -15,6 +16,7 @@ mod signature;
 mod target;
 mod text;
 
+pub use custom_call::CustomCallApi;
 pub use dims::{argsort, pick, row_major_strides};
 pub use element::ElementType;
 pub use error::{Context, Error, Result, nearest_names};

@@ -2,6 +2,7 @@
 //! work out its result shapes from its operands' shapes.
 
 use crate::Computation;
+pub use firnc_base::CustomCallApi;
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Result, Shape, UnaryOp};
 use std::sync::Arc;
 
@@ -219,17 +220,6 @@ pub struct CustomCall {
     /// Such a call is never removed, merged, or moved past another.
     pub has_side_effect: bool,
     pub results: Vec<Shape>,
-}
-
-/// The C signature of a custom call's target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CustomCallApi {
-    /// `(out, in)`.
-    Original,
-    /// `(out, in, status)`.
-    StatusReturning,
-    /// `(out, in, opaque, opaque_len, status)`.
-    StatusReturningUnified,
 }
 
 /// The regions of an operation, borrowed as the operation is.

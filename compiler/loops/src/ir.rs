@@ -4,7 +4,8 @@
 //! Memory is reached only through buffers, and the buffers that a function is given never overlap
 //! unless it only reads them. There is no recursion, so all memory is laid out at compile time.
 
-use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp, named_enum};
+pub use firnc_base::CustomCallApi;
+use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
 use rustc_hash::FxHashSet;
 use std::fmt;
 
@@ -210,17 +211,6 @@ pub struct CustomCall {
     pub inputs: Vec<Value>,
     /// Buffers. One is passed as a pointer, and any other number as an array of pointers.
     pub outputs: Vec<Value>,
-}
-
-named_enum! {
-    pub enum CustomCallApi {
-        /// `(out, in)`.
-        Original = "original",
-        /// `(out, in, status)`.
-        StatusReturning = "status",
-        /// `(out, in, opaque, opaque_len, status)`.
-        StatusReturningUnified = "unified",
-    }
 }
 
 impl Vector {

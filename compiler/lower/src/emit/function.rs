@@ -91,14 +91,7 @@ impl<'a> Emitter<'a> {
     fn custom_call(&mut self, call: &hlo::CustomCall, inputs: &[BufferId], outputs: &[BufferId]) {
         let [inputs, outputs] =
             [inputs, outputs].map(|ids| ids.iter().map(|id| self.handles[id].0).collect());
-        let api = match call.api {
-            hlo::CustomCallApi::Original => loops::CustomCallApi::Original,
-            hlo::CustomCallApi::StatusReturning => loops::CustomCallApi::StatusReturning,
-            hlo::CustomCallApi::StatusReturningUnified => {
-                loops::CustomCallApi::StatusReturningUnified
-            }
-        };
-        let (target, opaque) = (call.target.clone(), call.opaque.clone());
+        let (target, api, opaque) = (call.target.clone(), call.api, call.opaque.clone());
         let call = loops::CustomCall { target, api, opaque, inputs, outputs };
         self.builder.push(Op::CustomCall(call.into()), []);
     }

@@ -89,6 +89,9 @@ pub(crate) fn overwrite_dying_operands(program: &mut Program) {
         }
     }
     for_each_step(&mut program.steps, &mut |step| step.rename_buffers(&homes));
+    for view in program.views.values_mut().flat_map(FxHashMap::values_mut) {
+        view.buffer = *homes.get(&view.buffer).unwrap_or(&view.buffer);
+    }
 }
 
 /// Pairs of a buffer that a kernel writes, and one that it reads only for the same element.

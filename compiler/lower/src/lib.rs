@@ -78,9 +78,7 @@ pub struct Lowered {
 
 /// Lowers a module that has been through [`pipeline`].
 pub fn lower(module: &hlo::Module, target: &Target, options: &Options) -> Result<Lowered> {
-    let program = &mut kernels(&module.entry, target, options)?;
-    arena::overwrite_dying_operands(program);
-    schedule::assign(program, target, options)?;
+    let program = &scheduled(&module.entry, target, options)?;
     let arena = arena::lay_out(program);
     ensure!(
         arena.bytes >> (8 * target.pointer_bytes - 1) == 0,
@@ -91,6 +89,26 @@ pub fn lower(module: &hlo::Module, target: &Target, options: &Options) -> Result
     let buffers = report::buffers(program, &arena, &kernels);
     let module = emit::module(&module.name, program, &arena, target);
     Ok(Lowered { module, kernels, buffers })
+}
+
+/// The kernels that `is_wanted` by name, each as a program on plain arrays. Its first function is
+/// the one that [`lower`] gives the kernel, and its entry does nothing but call that and copy.
+pub fn excerpts(
+    hlo::Module { entry, .. }: &hlo::Module,
+    target: &Target,
+    options: &Options,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<loops::Module>> {
+    let program = scheduled(entry, target, options)?;
+    let wanted = all_kernels(&program.steps).into_iter().filter(|kernel| is_wanted(&kernel.name));
+    Ok(wanted.map(|kernel| emit::excerpt(&program, kernel, entry, target)).collect())
+}
+
+fn scheduled(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
+    let mut program = kernels(entry, target, options)?;
+    arena::overwrite_dying_operands(&mut program);
+    schedule::assign(&mut program, target, options)?;
+    Ok(program)
 }
 
 /// Forms the kernels. A request for another algorithm names a kernel as it is without that request,

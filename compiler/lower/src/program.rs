@@ -2,10 +2,10 @@
 
 use crate::band::Band;
 use crate::index::Var;
-use crate::memory::{BufferId, Buffers};
+use crate::memory::{BufferId, Buffers, View};
 use crate::nest::{Nest, TermId};
 use crate::schedule::Schedule;
-use firnc_hlo::{CustomCall, Inst};
+use firnc_hlo::{CustomCall, Inst, Value};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Program {
@@ -13,6 +13,8 @@ pub(crate) struct Program {
     pub arguments: Vec<BufferId>,
     pub results: Vec<BufferId>,
     pub steps: Vec<Step>,
+    /// Where values are, for each computation by its [`Kernel::path`].
+    pub views: FxHashMap<Vec<(Inst, usize)>, FxHashMap<Value, View>>,
 }
 
 pub(crate) enum Step {

@@ -3,12 +3,15 @@
 
 mod access;
 mod band;
+mod excerpt;
 mod function;
 mod loops;
 mod reduce;
 mod sort;
 mod terms;
 mod top_k;
+
+pub(crate) use excerpt::excerpt;
 
 use crate::arena::Arena;
 use crate::memory::{BufferId, Storage};

@@ -25,6 +25,7 @@ struct Planner {
     /// The instructions that may not use Winograd.
     direct: Vec<Place>,
     path: Vec<(Inst, usize)>,
+    views: FxHashMap<Vec<(Inst, usize)>, FxHashMap<Value, View>>,
 }
 
 /// An instruction, and the places of its operands and results.
@@ -43,9 +44,10 @@ pub(crate) fn plan(entry: &Computation, options: &Options, direct: &[Place]) -> 
     let results = add(entry.result_shapes(), Storage::Result);
     let winograd =
         options.winograd.then(|| winograd::Budget::for_model(entry, options.share_weights));
-    let mut planner = Planner { buffers, winograd, direct: direct.to_vec(), path: Vec::new() };
+    let (path, views) = Default::default();
+    let mut planner = Planner { buffers, winograd, direct: direct.to_vec(), path, views };
     let steps = planner.computation(entry, Ports { parameters: &arguments, results: &results })?;
-    Ok(Program { buffers: planner.buffers, arguments, results, steps })
+    Ok(Program { buffers: planner.buffers, arguments, results, steps, views: planner.views })
 }
 
 impl<'a> Site<'a> {
@@ -101,6 +103,7 @@ impl Planner {
             steps.push(Step::Copy { from: std::mem::replace(from, to), to });
         }
         steps.extend(copies(&sources, ports.results));
+        self.views.insert(self.path.clone(), views);
         Ok(steps)
     }
 

@@ -129,12 +129,17 @@ impl<'t> Complex<'t> {
         Self { re: is_right.select(large, small), im: is_below.select(-im, im) }
     }
 
+    /// The imaginary part as an angle. Where the result is the same for every angle, one that is
+    /// infinite or NaN must not spoil it.
+    fn angle(self, is_irrelevant: Tensor<'t>) -> Tensor<'t> {
+        (is_irrelevant & !self.im.is_finite()).select(0, self.im)
+    }
+
     fn exp(self) -> Self {
         let size = self.re.exp();
-        Self {
-            re: size * self.im.cos(),
-            im: self.im.equal(0).select(self.im, size * self.im.sin()),
-        }
+        let angle =
+            self.angle(self.re.equal(f64::NEG_INFINITY) | (size.equal(0) & self.im.is_inf()));
+        Self { re: size * angle.cos(), im: angle.equal(0).select(angle, size * angle.sin()) }
     }
 
     fn log(self) -> Self {
@@ -150,8 +155,9 @@ impl<'t> Complex<'t> {
     /// `(sinh x cosh x + i sin y cos y) / (sinh² x + cos² y)`
     fn tanh(self) -> Self {
         let x = self.re.clamp(-TANH_SATURATES, TANH_SATURATES);
-        let scale = sinh(x).square() + self.im.cos().square();
-        Self { re: sinh(x) * cosh(x) / scale, im: self.im.sin() * self.im.cos() / scale }
+        let y = self.angle(x.abs().equal(TANH_SATURATES));
+        let scale = sinh(x).square() + y.cos().square();
+        Self { re: sinh(x) * cosh(x) / scale, im: y.sin() * y.cos() / scale }
     }
 }
 

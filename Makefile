@@ -30,6 +30,7 @@ ZOO := $(or $(YARDSTICK_CACHE),$(HOME)/.cache/yardstick)/zoo
 CASES ?= $(wildcard $(ZOO)/*/ ../shared/corpus/*/)
 
 FUZZ_PROGRAMS ?= 100000
+FUZZ_EMULATED ?= 5000
 FUZZ_GRAPHS ?= 10000
 FUZZ_SECONDS ?= 600
 CARGO_FUZZ := build/bin/cargo-fuzz
@@ -47,6 +48,7 @@ run: build
 
 test: test-tools
 	cargo test --locked --workspace
+	$(or $(CARGO_TARGET_DIR),target)/debug/firnc-fuzz run --emulate --first=200 --count=30
 	$(PYTEST) compiler/tests
 
 test-corpus: test-tools
@@ -74,6 +76,7 @@ test-install: dist $(VENV)/installed
 # A target of cargo-fuzz starts from the files in the tests that have its name as their suffix.
 fuzz: test-tools
 	cargo run --release --locked --package firnc-fuzz -- run --count=$(FUZZ_PROGRAMS)
+	cargo run --release --locked --package firnc-fuzz -- run --emulate --count=$(FUZZ_EMULATED)
 	GRAPH_SEEDS=0:$(FUZZ_GRAPHS) $(PYTEST) compiler/tests/ops/test_random_graphs.py
 	cargo install --locked --root build cargo-fuzz
 	for folder in compiler/fuzz/parsers compiler/tensorflow/fuzz; do \

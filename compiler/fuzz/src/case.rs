@@ -40,7 +40,7 @@ impl Case {
         let mut random = Random::new(seed);
         let target = TARGETS[random.pick(&[0, 0, 0, 1, 1, 2, 2, 3, 4])].into();
         let rank = random.pick(&[0, 0, 0, 0, 1, 2, 5, 11]);
-        let squeeze = random.pick(&[1, 1, 8, 64]);
+        let squeeze = random.pick(&[1, 1, 8, 64, 64]);
         let odds = random.pick(&[0.0, 0.0, 0.2, 0.7]);
         let without = optional_passes().into_iter().filter(|_| random.chance(odds)).collect();
         let module = Module { name: "fuzz".into(), entry: generate::program(random)? };
@@ -84,5 +84,30 @@ impl fmt::Display for Case {
         let Self { module, seed, target, rank, squeeze, without } = self;
         write!(f, "// seed={seed} target={target} rank={rank} squeeze={squeeze} ")?;
         write!(f, "without={}\n{module}", without.join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A pass that no program sets off is not being tested.
+    #[test]
+    fn the_programs_give_every_pass_work_which_it_does_the_same_way_twice() {
+        let (optimize, lower) = (firnc_optimize::pipeline(), firnc_lower::pipeline());
+        let mut idle = optional_passes();
+        for seed in 0..1000 {
+            let mut module = Case::generate(seed).unwrap().module;
+            for pass in optimize.passes.iter().chain(&lower.passes) {
+                let after = pass.run(module.clone()).unwrap();
+                assert!(after == pass.run(module.clone()).unwrap(), "{} on {seed}", pass.name);
+                idle.retain(|name| *name != pass.name || after == module);
+                module = after;
+            }
+            if idle.is_empty() {
+                return;
+            }
+        }
+        panic!("no program is changed by {idle:?}");
     }
 }

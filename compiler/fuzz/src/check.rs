@@ -2,6 +2,7 @@
 //! code gives the interpreter's results, with the same bits on one thread and on three.
 
 use crate::case::Case;
+use crate::emulate::{self, Emulated};
 use crate::oracle::Oracle;
 use firnc_base::{Literal, Observer, Result, Shape, Target};
 use firnc_hlo::{Module, interpret};
@@ -63,21 +64,15 @@ fn compare(case: &Case, arguments: &[Literal], oracle: &mut Oracle) -> Result<()
     let optimized = stage("optimize", firnc_optimize::pipeline().run(case.module.clone(), passes))?;
     let fused = stage("fusion", firnc_lower::pipeline().run(optimized.clone(), passes))?;
     check_text(&fused)?;
-    let (machine, mut target) = stage("the target", machine(&case.target))?;
-    target.l1_bytes /= case.squeeze;
-    target.l2_bytes /= case.squeeze;
-    let options = firnc_lower::Options { rank: case.rank, ..Default::default() };
-    let lowered = stage("lower", firnc_lower::lower(&fused, &target, &options))?;
-    let executable = stage("the back end", Executable::new(&machine, lowered.module))?;
+    let code = compile(case, &fused)?;
 
     // The optimiser turns complex arguments and results into pairs of reals, with the same bytes.
     let (arguments, shapes) = (
         &reinterpret(arguments, &fused.entry.parameter_shapes()),
         case.module.entry.result_shapes(),
     );
-    let run = |threads| {
-        stage("the run", executable.run(arguments, threads)).map(|r| reinterpret(&r, &shapes))
-    };
+    let run =
+        |threads| stage("the run", code(arguments, threads)).map(|r| reinterpret(&r, &shapes));
     let results = run(1)?;
     if let Some(fault) = oracle.judge(&results) {
         for (name, module) in [("optimize", &optimized), ("fusion", &fused)] {
@@ -96,6 +91,23 @@ fn compare(case: &Case, arguments: &[Literal], oracle: &mut Oracle) -> Result<()
     }
 }
 
+/// Takes arguments and a number of threads.
+type Code = Box<dyn Fn(&[Literal], usize) -> Result<Vec<Literal>>>;
+
+fn compile(case: &Case, fused: &Module) -> Result<Code, Failure> {
+    let (machine, mut target) = stage("the target", machine(&case.target))?;
+    target.l1_bytes /= case.squeeze;
+    target.l2_bytes /= case.squeeze;
+    let options = firnc_lower::Options { rank: case.rank, ..Default::default() };
+    let module = stage("lower", firnc_lower::lower(fused, &target, &options))?.module;
+    if case.target == emulate::TARGET {
+        let code = stage("the back end", Emulated::new(&machine, module))?;
+        return Ok(Box::new(move |arguments, threads| code.run(arguments, threads)));
+    }
+    let code = stage("the back end", Executable::new(&machine, module))?;
+    Ok(Box::new(move |arguments, threads| code.run(arguments, threads)))
+}
+
 fn reinterpret(literals: &[Literal], shapes: &[Shape]) -> Vec<Literal> {
     literals.iter().zip(shapes).map(|(literal, shape)| literal.reinterpret(shape.clone())).collect()
 }
@@ -111,17 +123,15 @@ fn check_text(module: &Module) -> Result<(), Failure> {
 /// What runs the code, and what its kernels are shaped for.
 fn machine(target: &str) -> Result<(Machine, Target)> {
     let is_cpu = target == "native" || target.starts_with("x86-64");
-    if is_cpu && cfg!(target_arch = "x86_64") {
-        let machine = Machine::new("", target, "")?;
-        let target = machine.target();
-        return Ok((machine, target));
-    }
-    let shaped_for = match target {
-        "native" => Machine::host(),
-        _ if is_cpu => Machine::new("x86_64-linux-gnu", target, "")?,
-        _ => Machine::new(target, "", "")?,
+    let (shaped_for, can_run) = match target {
+        emulate::TARGET => (emulate::machine()?, true),
+        _ if is_cpu && cfg!(target_arch = "x86_64") => (Machine::new("", target, "")?, true),
+        "native" => (Machine::host(), true),
+        _ if is_cpu => (Machine::new("x86_64-linux-gnu", target, "")?, false),
+        _ => (Machine::new(target, "", "")?, false),
     };
-    Ok((Machine::host(), shaped_for.target()))
+    let target = shaped_for.target();
+    Ok((if can_run { shaped_for } else { Machine::host() }, target))
 }
 
 struct Without<'a>(&'a [String]);

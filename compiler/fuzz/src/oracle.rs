@@ -5,15 +5,13 @@
 //! interpreted again with every rounding disturbed at random (Vignes's CESTAC method), and each
 //! element is allowed about as much as it moved. One that never moves must be exact.
 
-use crate::random::Random;
-use firnc_base::ElementType::{self, F32, F64};
-use firnc_base::{BinaryOp, Literal, Number, Result, UnaryOp};
-use firnc_hlo::{Computation, Executed, Interpreter, Op};
-use num_complex::Complex64;
+use crate::noise::Noise;
+use firnc_base::{Literal, Number, Result};
+use firnc_hlo::{Computation, Executed, Interpreter};
 
 const STEPS: u64 = 200_000_000;
-/// A tie that rounding decides goes unseen in this many runs once in four billion times.
-const MOST_RUNS: usize = 32;
+/// Only a result that differs pays for these, and it stops paying once it is explained.
+const MOST_RUNS: u64 = 128;
 /// How much further than any disturbed run a result may be.
 const MARGIN: f64 = 3.0;
 
@@ -23,7 +21,7 @@ pub(crate) struct Oracle<'a> {
     expected: Vec<Literal>,
     /// For each element of each result, the furthest that it has moved.
     spreads: Vec<Vec<f64>>,
-    runs: usize,
+    runs: u64,
 }
 
 impl<'a> Oracle<'a> {
@@ -61,16 +59,9 @@ impl<'a> Oracle<'a> {
 
     fn run_disturbed(&mut self) {
         self.runs += 1;
-        // A CPU tends to give all its NaNs one sign, which independent choices would never do.
-        let sign = [None, None, Some(1.0), Some(-1.0)][self.runs % 4];
-        let noise = &mut Noise { random: Random::new(self.runs as u64), sign };
-        let observer = &mut |executed: Executed| {
-            disturb(
-                &executed.computation[executed.inst].op,
-                executed.operands,
-                executed.results,
-                noise,
-            );
+        let mut noise = Noise::new(self.runs);
+        let observer = &mut |Executed { computation, inst, operands, results, .. }: Executed| {
+            results.iter_mut().for_each(|it| noise.disturb(&computation[inst].op, operands, it));
             Ok(())
         };
         let mut interpreter = Interpreter::new().with_budget(STEPS).with_observer(observer);
@@ -104,122 +95,6 @@ fn distance(a: Number, b: Number) -> f64 {
     }
 }
 
-/// How far an operation's result may be from the exact one, in roundings.
-enum Slack {
-    /// Only the sign of a zero and the bits of a NaN are free.
-    Exact,
-    /// Of the result.
-    Relative,
-    /// Of the larger operand, since a sum may be regrouped or fused with a product.
-    Sum,
-    /// Of the result, and of this magnitude.
-    Terms(f64),
-    /// No result is wrong.
-    Any,
-}
-
-fn size(number: Number) -> f64 {
-    number.to_complex().norm()
-}
-
-fn largest(literal: &Literal) -> f64 {
-    literal.numbers().map(size).filter(|size| size.is_finite()).fold(0.0, f64::max)
-}
-
-fn is_finite(literal: &Literal) -> bool {
-    literal.numbers().all(|number| size(number).is_finite())
-}
-
-fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {
-    use {BinaryOp::*, UnaryOp::*};
-    let sum_of = |terms: usize| Slack::Terms(largest(&operands[0]) * (terms as f64).sqrt());
-    Some(match op {
-        Op::Unary(Real | Imag | Negate) | Op::Binary(Complex) => return None,
-        Op::Unary(Abs | Sign) if operands[0].shape().element.is_float() => Slack::Exact,
-        Op::Unary(Floor | Ceil | RoundNearestEven) | Op::Binary(Maximum | Minimum | Remainder) => {
-            Slack::Exact
-        }
-        Op::Convert(_) => Slack::Exact,
-        Op::Binary(Add | Subtract) => Slack::Sum,
-        Op::Unary(_) | Op::Binary(_) => Slack::Relative,
-        // Padding may be multiplied as zeros, and Winograd's algorithm mixes neighbours.
-        Op::Convolution(_) if !operands.iter().all(is_finite) => Slack::Any,
-        Op::Dot(_) | Op::Convolution(_) => {
-            let depth = match op {
-                Op::Dot(dims) => {
-                    dims.lhs_contracting.iter().map(|&d| operands[0].shape().dims[d]).product()
-                }
-                _ => 4 * operands[1].shape().dims.iter().rev().skip(1).product::<usize>(),
-            };
-            Slack::Terms(largest(&operands[0]) * largest(&operands[1]) * (depth as f64).sqrt())
-        }
-        Op::Reduce { reducer, .. }
-        | Op::ReduceWindow { reducer, .. }
-        | Op::Scatter { combiner: reducer, .. } => match (reducer.as_binary(), op) {
-            (Some(Maximum | Minimum) | None, _) => Slack::Exact,
-            (_, Op::Scatter { .. }) => {
-                Slack::Terms(largest(&operands[0]).max(largest(&operands[2])))
-            }
-            (_, Op::ReduceWindow { window, .. }) => {
-                sum_of(window.iter().map(|dim| dim.size).product())
-            }
-            _ => sum_of(operands[0].shape().count() / result.shape().count().max(1)),
-        },
-        _ => return None,
-    })
-}
-
-/// The size of one rounding, with room for the stated errors of the elementary functions.
-fn rounding(element: ElementType) -> f64 {
-    element.epsilon() * if matches!(element.real(), F32 | F64) { 8.0 } else { 1.5 }
-}
-
-fn disturb(op: &Op, operands: &[Literal], results: &mut [Literal], noise: &mut Noise) {
-    for result in results.iter_mut().filter(|result| result.shape().element.epsilon() > 0.0) {
-        let Some(slack) = slack(op, operands, result) else { continue };
-        let element = result.shape().element;
-        let least =
-            if element.real() == F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
-        let is_complex = operands.iter().any(|operand| operand.shape().element.is_complex());
-        let disturbed = result.numbers().enumerate().map(|(i, number)| {
-            let magnitude = match slack {
-                // Nothing says what complex arithmetic does with infinities.
-                _ if is_complex && !size(number).is_finite() => {
-                    return noise.random.special(element);
-                }
-                Slack::Any => return noise.random.special(element),
-                Slack::Exact => 0.0,
-                Slack::Relative if number.is_zero() => 0.0,
-                Slack::Relative => size(number) + least / element.epsilon(),
-                Slack::Sum => operands.iter().map(|x| size(x.number(i))).sum(),
-                Slack::Terms(magnitude) => size(number) + magnitude,
-            };
-            let (z, reach) = (number.to_complex(), magnitude * rounding(element));
-            Complex64::new(noise.nudge(z.re, reach), noise.nudge(z.im, reach)).into()
-        });
-        *result = Literal::from_numbers(result.shape().clone(), disturbed.collect::<Vec<Number>>());
-    }
-}
-
-struct Noise {
-    random: Random,
-    /// Of every NaN and zero whose sign is free, unless each has its own.
-    sign: Option<f64>,
-}
-
-impl Noise {
-    fn nudge(&mut self, x: f64, reach: f64) -> f64 {
-        let unit = self.random.unit();
-        let sign = self.sign.unwrap_or(unit);
-        match x {
-            _ if x.is_nan() => f64::from_bits(x.to_bits() | self.random.bits()).copysign(sign),
-            _ if x.is_infinite() || !reach.is_finite() => x,
-            0.0 if reach == 0.0 => x.copysign(sign),
-            _ => x + reach * unit,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -241,6 +116,20 @@ mod tests {
     #[test]
     fn what_only_moves_must_be_exact() {
         assert!(!accepts("y = f32[] negate(x)", 3.0, -3.0000002));
+    }
+
+    #[test]
+    fn a_long_sum_may_drift_and_a_short_one_may_not() {
+        let sum = |count: usize| {
+            format!(
+                "b = f32[{count}] broadcast(x), dimensions={{}}
+                 ones = f32[{count}] constant({{{}}})
+                 y = f32[] dot(b, ones), lhs_contracting_dims={{0}}, rhs_contracting_dims={{0}}",
+                vec!["1"; count].join(",")
+            )
+        };
+        assert!(accepts(&sum(12_000), 0.6, std::iter::repeat_n(0.6, 12_000).sum()));
+        assert!(!accepts(&sum(1_000), 0.6, 999.0 * 0.6));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use firnc_base::{ElementType, Literal, Number, Shape};
 use num_complex::Complex64;
 use rand::rngs::SmallRng;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use std::ops::RangeInclusive;
 
@@ -52,6 +52,10 @@ impl Random {
 
     pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.range(0..=choices.len() - 1)]
+    }
+
+    pub(crate) fn weighted<T: Copy>(&mut self, choices: &[(T, usize)]) -> T {
+        choices.choose_weighted(&mut self.0, |choice| choice.1).expect("some choice has weight").0
     }
 
     pub(crate) fn permutation(&mut self, length: usize) -> Vec<usize> {

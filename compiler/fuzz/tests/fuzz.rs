@@ -13,8 +13,8 @@ fn fuzz(arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> String {
 #[test]
 fn random_programs_match_the_interpreter() {
     let report =
-        fuzz(["run", "--count=60", "--failures=1", "--out_dir", env!("CARGO_TARGET_TMPDIR")]);
-    assert_eq!(report, "60 passed, 0 failed, 0 too slow to interpret\n");
+        fuzz(["run", "--count=200", "--failures=1", "--out_dir", env!("CARGO_TARGET_TMPDIR")]);
+    assert_eq!(report, "200 passed, 0 failed, 0 too slow to interpret\n");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use firnc_hlo::{DotDims, Tensor, WindowDim};
 const MOST_PRODUCTS: usize = 20_000_000;
 const MOST_WEIGHTS: usize = 150_000;
 
-fn numeric(x: Tensor<'_>) -> Tensor<'_> {
+pub(super) fn numeric(x: Tensor<'_>) -> Tensor<'_> {
     if x.element() == Pred { x.convert(S32) } else { x }
 }
 
@@ -123,7 +123,7 @@ impl<'t> Generator<'t> {
         sizes.into_iter().zip([x.dim(1), x.dim(2)]).map(dim).collect()
     }
 
-    fn convolve(&mut self, x: Tensor<'t>, window: &[WindowDim]) -> Tensor<'t> {
+    pub(super) fn convolve(&mut self, x: Tensor<'t>, window: &[WindowDim]) -> Tensor<'t> {
         let features = x.dim(x.rank() - 1);
         let divisor = (2..=4).find(|&groups| features.is_multiple_of(groups)).unwrap_or(1);
         let groups = self.random.pick(&[1, 1, 1, 1, divisor, features.max(1), features.max(1)]);

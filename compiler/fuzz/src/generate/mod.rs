@@ -8,11 +8,13 @@
 mod contraction;
 mod control;
 mod elementwise;
+mod layers;
 mod movement;
 mod reduction;
+mod writes;
 
 use crate::random::Random;
-use firnc_base::ElementType::{self, F32};
+use firnc_base::ElementType::{self, F32, S32};
 use firnc_base::{Result, Shape};
 use firnc_hlo::{Computation, Tensor, Tracer};
 
@@ -28,6 +30,10 @@ enum Theme {
     Rows,
     /// Convolutions and pooling, on `f32`.
     Images,
+    /// What the optimiser rewrites, on small `s32` arrays. These obey every identity exactly.
+    Rewrites,
+    /// Writes over other writes, on arrays with enough rows to be made in bands.
+    Writes,
 }
 
 struct Generator<'t> {
@@ -36,6 +42,8 @@ struct Generator<'t> {
     theme: Theme,
     /// What later steps may use, the newest last.
     values: Vec<Tensor<'t>>,
+    /// Results that steps have asked for.
+    asides: Vec<Tensor<'t>>,
     /// How many loops and branches are open.
     depth: usize,
     has_specials: bool,
@@ -47,10 +55,19 @@ const EDGES: [usize; 18] = [7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 40, 48, 63,
 
 pub(crate) fn program(mut random: Random) -> Result<Computation> {
     use Theme::*;
-    let theme = random.pick(&[Mixed, Mixed, Mixed, Mixed, Movement, Movement, Rows, Rows, Images]);
+    let theme = random.weighted(&[
+        (Mixed, 8),
+        (Movement, 3),
+        (Rows, 4),
+        (Images, 2),
+        (Rewrites, 4),
+        (Writes, 3),
+    ]);
     let most_elements = match theme {
         Mixed | Movement => random.pick(&[200, 200, 2_000, 2_000, 40_000]),
         Rows | Images => random.pick(&[5_000, 20_000, 100_000]),
+        Rewrites => 400,
+        Writes => random.pick(&[5_000, 40_000]),
     };
     let (tracer, has_specials) = (&Tracer::new(), theme == Mixed && random.chance(0.3));
     let mut generator = Generator {
@@ -58,6 +75,7 @@ pub(crate) fn program(mut random: Random) -> Result<Computation> {
         random,
         theme,
         values: Vec::new(),
+        asides: Vec::new(),
         depth: 0,
         has_specials,
         most_elements,
@@ -70,8 +88,10 @@ impl<'t> Generator<'t> {
     fn body(&mut self) -> Vec<Tensor<'t>> {
         let shape = self.first_shape();
         self.values.push(self.tracer.parameter(shape));
-        let count = self.random.range(1..=if self.theme == Theme::Images { 8 } else { 16 });
+        let is_costly = matches!(self.theme, Theme::Images | Theme::Writes);
+        let count = self.random.range(1..=if is_costly { 8 } else { 16 });
         let mut results = vec![self.steps(count)];
+        results.append(&mut self.asides);
         for _ in 0..self.random.pick(&[0, 0, 1, 1, 2, 4]) {
             results.push(self.random.pick(&self.values));
         }
@@ -87,6 +107,10 @@ impl<'t> Generator<'t> {
             Theme::Images => {
                 let [height, width] = [(); 2].map(|()| self.random.range(1..=34));
                 vec![self.random.pick(&[1, 1, 2]), height, width, self.wide_size()]
+            }
+            Theme::Rewrites => (0..self.random.range(1..=4)).map(|_| self.size()).collect(),
+            Theme::Writes => {
+                vec![self.random.pick(&EDGES), self.random.range(1..=4), self.random.pick(&EDGES)]
             }
         };
         Shape::new(self.element(), self.limited(dims))
@@ -110,53 +134,60 @@ impl<'t> Generator<'t> {
 
     fn step(&mut self) -> Step<'t> {
         // How often each comes, by theme.
-        let steps: [(Step<'t>, [usize; 4]); 29] = [
-            (Self::unary, [8, 2, 2, 1]),
-            (Self::binary, [12, 5, 4, 4]),
-            (Self::select, [4, 1, 1, 0]),
-            (Self::convert, [6, 1, 0, 0]),
-            (Self::affine, [2, 1, 6, 6]),
-            (Self::activation, [1, 0, 5, 5]),
-            (Self::broadcast, [2, 4, 0, 0]),
-            (Self::reshape, [3, 8, 2, 1]),
-            (Self::transpose, [3, 8, 2, 1]),
-            (Self::slice, [3, 6, 1, 1]),
-            (Self::reverse, [1, 3, 0, 0]),
-            (Self::pad, [2, 5, 1, 2]),
-            (Self::concatenate, [3, 6, 1, 2]),
-            (Self::dynamic_slice, [2, 3, 0, 0]),
-            (Self::dynamic_update, [2, 3, 0, 0]),
-            (Self::overwrite, [1, 2, 0, 0]),
-            (Self::updates, [2, 3, 0, 0]),
-            (Self::gather, [2, 3, 1, 0]),
-            (Self::scatter, [2, 2, 0, 0]),
-            (Self::dot, [3, 2, 3, 0]),
-            (Self::dense, [1, 0, 10, 1]),
-            (Self::convolution, [2, 1, 0, 2]),
-            (Self::image_layer, [0, 0, 0, 14]),
-            (Self::reduce, [4, 3, 2, 1]),
-            (Self::normalize, [1, 0, 6, 1]),
-            (Self::reduce_window, [2, 1, 0, 3]),
-            (Self::order, [2, 1, 1, 0]),
-            (Self::repeat, [3, 2, 3, 0]),
-            (Self::branch, [2, 1, 0, 0]),
+        let steps: &[(Step<'t>, [usize; 6])] = &[
+            (Self::unary, [8, 2, 2, 1, 1, 1]),
+            (Self::binary, [12, 5, 4, 4, 8, 3]),
+            (Self::select, [4, 1, 1, 0, 1, 0]),
+            (Self::convert, [6, 1, 0, 0, 0, 0]),
+            (Self::affine, [2, 1, 6, 6, 3, 1]),
+            (Self::activation, [1, 0, 5, 5, 0, 0]),
+            (Self::broadcast, [2, 4, 0, 0, 1, 0]),
+            (Self::reshape, [3, 8, 2, 1, 6, 1]),
+            (Self::transpose, [3, 8, 2, 1, 6, 1]),
+            (Self::slice, [3, 6, 1, 1, 4, 1]),
+            (Self::reverse, [1, 3, 0, 0, 1, 0]),
+            (Self::pad, [2, 5, 1, 2, 2, 2]),
+            (Self::concatenate, [3, 6, 1, 2, 2, 2]),
+            (Self::dynamic_slice, [2, 3, 0, 0, 1, 1]),
+            (Self::gather, [2, 3, 1, 0, 1, 0]),
+            (Self::take, [1, 1, 0, 0, 2, 0]),
+            (Self::dynamic_update, [2, 3, 0, 0, 1, 1]),
+            (Self::scatter, [2, 2, 0, 0, 0, 1]),
+            (Self::updates, [2, 3, 0, 0, 0, 4]),
+            (Self::overwrite, [1, 2, 0, 0, 0, 3]),
+            (Self::write_rows, [0, 1, 0, 0, 0, 10]),
+            (Self::dot, [3, 2, 3, 0, 5, 1]),
+            (Self::dense, [1, 0, 10, 1, 2, 1]),
+            (Self::convolution, [2, 1, 0, 2, 4, 0]),
+            (Self::image_layer, [0, 0, 0, 14, 0, 0]),
+            (Self::siblings, [0, 0, 1, 1, 3, 0]),
+            (Self::space_to_batch, [0, 0, 0, 1, 2, 0]),
+            (Self::embedding, [0, 0, 1, 0, 1, 0]),
+            (Self::recurrent, [0, 0, 1, 0, 3, 0]),
+            (Self::reduce, [4, 3, 2, 1, 1, 0]),
+            (Self::normalize, [1, 0, 6, 1, 0, 1]),
+            (Self::reduce_window, [2, 1, 0, 3, 1, 2]),
+            (Self::running_total, [1, 1, 0, 0, 0, 0]),
+            (Self::order, [2, 1, 1, 0, 0, 0]),
+            (Self::repeat, [3, 2, 3, 0, 1, 2]),
+            (Self::branch, [2, 1, 0, 0, 2, 1]),
         ];
-        let theme = self.theme as usize;
-        let urn: Vec<_> =
-            steps.iter().flat_map(|&(step, weights)| vec![step; weights[theme]]).collect();
-        self.random.pick(&urn)
+        let odds = steps.iter().map(|&(step, weights)| (step, weights[self.theme as usize]));
+        self.random.weighted(&Vec::from_iter(odds))
     }
 
     fn element(&mut self) -> ElementType {
-        if self.is_network() || self.random.chance(0.4) {
-            F32
-        } else {
-            self.random.pick(ElementType::ALL)
+        match self.theme {
+            Theme::Rewrites => S32,
+            Theme::Writes => self.random.pick(&[F32, S32]),
+            _ if self.is_network() || self.random.chance(0.4) => F32,
+            _ => self.random.pick(ElementType::ALL),
         }
     }
 
     fn size(&mut self) -> usize {
         match self.random.range(0..=39) {
+            _ if self.theme == Theme::Rewrites => self.random.range(1..=4),
             0 if !self.is_network() => 0,
             ..=6 => 1,
             7..=31 => self.random.range(2..=6),

@@ -1,7 +1,7 @@
 //! Operations that move elements.
 
 use super::Generator;
-
+use firnc_base::ElementType::S32;
 use firnc_hlo::{IndexingDims, SliceDim, Tensor, other_dims};
 
 const MOST_RANK: usize = 5;
@@ -80,6 +80,11 @@ impl<'t> Generator<'t> {
     pub(super) fn concatenate(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let Some(dim) = self.dim_of(x) else { return x.flatten() };
         let mut parts = vec![x];
+        // As many as an unrolled loop leaves.
+        if (1..=8).contains(&x.count()) && self.random.chance(0.03) {
+            let both = [x, self.operand(&x.shape())];
+            parts.extend((0..self.random.range(250..=270)).map(|_| self.random.pick(&both)));
+        }
         for _ in 0..self.random.range(1..=3) {
             let mut shape = x.shape();
             if self.random.chance(0.5) {
@@ -92,7 +97,7 @@ impl<'t> Generator<'t> {
     }
 
     /// The sizes of a window that fits in `x`.
-    fn window_in(&mut self, x: Tensor) -> Vec<usize> {
+    pub(super) fn window_in(&mut self, x: Tensor) -> Vec<usize> {
         let size = |size: usize| match self.random.range(0..=2) {
             0 => size,
             1 => size.min(1),
@@ -101,7 +106,7 @@ impl<'t> Generator<'t> {
         x.dims().into_iter().map(size).collect()
     }
 
-    fn starts(&mut self, x: Tensor) -> Vec<Tensor<'t>> {
+    pub(super) fn starts(&mut self, x: Tensor) -> Vec<Tensor<'t>> {
         x.dims().into_iter().map(|size| self.indices(&[], size)).collect()
     }
 
@@ -109,29 +114,8 @@ impl<'t> Generator<'t> {
         x.dynamic_slice(&self.starts(x), &self.window_in(x))
     }
 
-    pub(super) fn dynamic_update(&mut self, x: Tensor<'t>) -> Tensor<'t> {
-        let shape = x.shape().with_dims(self.window_in(x));
-        x.dynamic_update_slice(self.operand(&shape), &self.starts(x))
-    }
-
-    /// Changes a larger array that `x` is part of, and then needs `x` again.
-    pub(super) fn overwrite(&mut self, x: Tensor<'t>) -> Tensor<'t> {
-        let whole = if self.random.chance(0.5) { self.pad(x) } else { self.concatenate(x) };
-        let changed =
-            if self.random.chance(0.7) { self.dynamic_update(whole) } else { self.scatter(whole) };
-        self.fit_dims(changed, &x.dims()) + x
-    }
-
-    /// Several updates of one array, whose windows may overlap.
-    pub(super) fn updates(&mut self, mut x: Tensor<'t>) -> Tensor<'t> {
-        for _ in 0..self.random.range(2..=4) {
-            x = if self.random.chance(0.6) { self.dynamic_update(x) } else { self.scatter(x) };
-        }
-        x
-    }
-
     /// A gather from `x`, with its indices and dimension numbers.
-    fn any_gather(&mut self, x: Tensor<'t>) -> (Tensor<'t>, Tensor<'t>, IndexingDims) {
+    pub(super) fn any_gather(&mut self, x: Tensor<'t>) -> (Tensor<'t>, Tensor<'t>, IndexingDims) {
         let sizes = self.window_in(x);
         let mut indexed = self.random.permutation(x.rank());
         indexed.truncate(self.random.pick(&[0, 1, 1, 1, 1, 2, 2, 3]));
@@ -154,19 +138,16 @@ impl<'t> Generator<'t> {
         if x.rank() > MOST_RANK { x } else { self.any_gather(x).0 }
     }
 
-    pub(super) fn scatter(&mut self, x: Tensor<'t>) -> Tensor<'t> {
-        let (gathered, indices, dims) = self.any_gather(x);
-        if gathered.count() > self.most_elements {
-            return x;
+    /// Gathers along one dimension, often at indices that make it a slice.
+    pub(super) fn take(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let Some(dim) = self.dim_of(x).filter(|_| x.count() > 0) else { return x };
+        if self.random.chance(0.3) {
+            return x.take(dim, self.indices(&[], x.dim(dim)));
         }
-        let updates = self.operand(&gathered.shape());
-        let op = self.reducer(x.element());
-        // The order of the updates shows when one replaces or is subtracted from another.
-        let is_ordered = x.element().is_integer();
-        match self.random.range(0..=3) {
-            0 => x.scatter(indices, updates, &dims, |_, update| update),
-            1 if is_ordered => x.scatter(indices, updates, &dims, |old, new| new - old),
-            _ => x.scatter(indices, updates, &dims, |old, new| old.binary(op, new)),
-        }
+        let (first, stride) = (self.random.range(0..=1), self.random.range(1..=2));
+        let count = self.random.range(1..=x.dim(dim));
+        let indices = self.tracer.vector(S32, (0..count).map(|i| first + i * stride));
+        let rank = if x.rank() < MOST_RANK { self.random.range(1..=2) } else { 1 };
+        x.take(dim, indices.reshape(&self.factors(count, rank)))
     }
 }

@@ -53,22 +53,30 @@ impl<'t> Generator<'t> {
 
     pub(super) fn reduce_window(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let mut window = vec![WindowDim::of_size(1); x.rank()];
-        match self.dim_of(x) {
-            _ if self.is_network() && x.rank() == 4 => {
-                window[1..3].copy_from_slice(&self.image_window(x))
-            }
-            // A running total.
-            Some(dim) if (1..=70).contains(&x.dim(dim)) && self.random.chance(0.2) => {
-                let (size, before) = (x.dim(dim), x.dim(dim) as i64 - 1);
-                let (low, high) = self.random.pick(&[(before, 0), (0, before)]);
-                window[dim] = WindowDim { low, high, ..WindowDim::of_size(size) };
-            }
-            _ => {
-                for dim in self.random.subset(x.rank()).into_iter().take(3) {
-                    window[dim] = self.window_dim(x.dim(dim));
-                }
+        if self.is_network() && x.rank() == 4 {
+            window[1..3].copy_from_slice(&self.image_window(x));
+        } else {
+            for dim in self.random.subset(x.rank()).into_iter().take(3) {
+                window[dim] = self.window_dim(x.dim(dim));
             }
         }
+        x.reduce_window_by(self.reducer(x.element()), &window)
+    }
+
+    /// From either end. A few are long enough to be split into blocks.
+    pub(super) fn running_total(&mut self, mut x: Tensor<'t>) -> Tensor<'t> {
+        let dim = match self.dim_of(x) {
+            Some(dim) if (1..=70).contains(&x.dim(dim)) && self.random.chance(0.9) => dim,
+            _ => {
+                let dims = [self.random.range(1..=2), self.random.range(370..=450)];
+                x = self.fit_dims(x, &dims);
+                1
+            }
+        };
+        let (size, before) = (x.dim(dim), x.dim(dim) as i64 - 1);
+        let (low, high) = self.random.pick(&[(before, 0), (0, before)]);
+        let mut window = vec![WindowDim::of_size(1); x.rank()];
+        window[dim] = WindowDim { low, high, ..WindowDim::of_size(size) };
         x.reduce_window_by(self.reducer(x.element()), &window)
     }
 

@@ -4,8 +4,6 @@ mod compare;
 mod complex;
 mod counted;
 mod files;
-mod generator;
 mod halves;
 mod origins;
-mod random;
 mod scale;

@@ -1,0 +1,84 @@
+//! Layers that take several operations, in the forms that the optimiser looks for.
+
+use super::Generator;
+use super::contraction::numeric;
+use firnc_base::ElementType::S32;
+use firnc_hlo::{Op, Tensor, WindowDim};
+
+const MOST_STEPS: usize = 6;
+
+impl<'t> Generator<'t> {
+    /// Two layers on one input that differ only in their weights.
+    pub(super) fn siblings(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let layer = self.random.pick(&[Self::dot, Self::image_layer]);
+        let first = layer(self, x);
+        let Ok((op, mut operands)) = first.definition() else { return first };
+        let is_constant = |it: &&mut Tensor| matches!(it.definition(), Ok((Op::Constant(_), _)));
+        let Some(weights) = operands.iter_mut().find(is_constant) else { return first };
+        *weights = self.constant(&weights.shape(), 0.3);
+        self.affine(first) * self.affine(self.tracer.apply(op, &operands))
+    }
+
+    /// A dilated convolution as TensorFlow writes it, with every other row moved into the batch.
+    pub(super) fn space_to_batch(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let x = numeric(x).expand_dims(&Vec::from_iter(x.rank()..3));
+        let low = self.random.signed(0..=2);
+        let x = x.pad_in(1, 0, low, (x.dim(1) as i64 + low) % 2 + self.random.pick(&[0, 2]));
+        let (batch, rows, rest) = (x.dim(0), x.dim(1) / 2, &x.dims()[2..]);
+        let split = x.reshape(&[&[batch, rows, 2], rest].concat()).move_dim(2, 0);
+        let x = split.reshape(&[&[2 * batch, rows], rest].concat());
+        let dim = |dim| WindowDim::of_size(self.random.range(1..=x.dim(dim).clamp(1, 3)));
+        let window: Vec<_> = (1..x.rank() - 1).map(dim).collect();
+        let y = self.convolve(x, &window);
+        let (rows, rest) = (y.dim(1), &y.dims()[2..]);
+        let joined = y.reshape(&[&[2, batch, rows], rest].concat()).move_dim(0, 2);
+        joined.reshape(&[&[batch, 2 * rows], rest].concat())
+    }
+
+    /// A dense layer on rows of a constant table.
+    pub(super) fn embedding(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let x = numeric(x);
+        let [words, depth, width, length] = [(); 4].map(|()| self.size().max(1));
+        let [table, weights] = [[words, depth], [depth, width]]
+            .map(|dims| self.constant(&x.shape().with_dims(dims), 0.5));
+        let layer = table.take(0, self.indices(&[length], words)).matmul(weights);
+        self.affine(layer) + self.fit_dims(x, &layer.dims())
+    }
+
+    /// A recurrent layer, as a loop or unrolled, that gives its state or its outputs.
+    pub(super) fn recurrent(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let Some(dim) = self.dim_of(x).filter(|_| x.count() > 0 && self.depth == 0) else {
+            return x;
+        };
+        let steps = x.dim(dim).min(MOST_STEPS);
+        let x = numeric(x).slice_in(dim, 0..steps);
+        let depth = if dim + 1 == x.rank() { 1 } else { x.dim(x.rank() - 1) };
+        let (batch, width) = (x.count() / steps / depth, self.size().min(17));
+        let of = |dims: &[usize]| x.shape().with_dims(dims);
+        let weights = self.constant(&of(&[depth + width, width]), 0.3);
+        let bias = self.constant(&of(&[width]), 1.0);
+        let initial = [of(&[batch, width]), of(&[steps, batch, width])].map(|it| self.operand(&it));
+        let [is_joined, is_backwards, is_unrolled] = [0.5, 0.5, 0.3].map(|p| self.random.chance(p));
+        let trips = self.random.pick(&[steps, steps, steps, steps - 1, steps + 1, 0]);
+
+        let tracer = self.tracer;
+        let mut cell = |step: Tensor<'t>, old: &[Tensor<'t>]| {
+            let at = if is_backwards { steps as i64 - 1 - step } else { step };
+            let input = x.dynamic_slice_in(dim, at, 1).reshape(&[batch, depth]);
+            let part = |rows| weights.slice_in(0, rows);
+            let sum = match is_joined {
+                true => tracer.concatenate(&[input, old[0]], 1).matmul(weights),
+                false => input.matmul(part(0..depth)) + old[0].matmul(part(depth..depth + width)),
+            };
+            let new = self.activation(sum + bias).convert(x.element());
+            vec![new, old[1].dynamic_update_slice_in(0, new.expand_dims(&[0]), step)]
+        };
+        let last = match is_unrolled {
+            true => {
+                (0..trips).fold(initial.into(), |old: Vec<_>, i| cell(tracer.scalar(S32, i), &old))
+            }
+            false => tracer.for_loop(trips, &initial, cell),
+        };
+        self.random.pick(&[last[0], last[1], last[1].index(0, steps - 1)])
+    }
+}

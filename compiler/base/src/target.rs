@@ -18,6 +18,10 @@ pub struct Target {
     pub exponent_instructions: bool,
     /// Whether converting between `f16` and `f32` is one instruction.
     pub half_conversion: bool,
+    /// Whether adding the products of two pairs of 16-bit integers is one instruction.
+    pub pair_products: bool,
+    /// Whether adding the products of four pairs of bytes is.
+    pub byte_products: bool,
     /// The width of the widest float whose square root is one instruction; zero if none is.
     pub square_root_bytes: usize,
     pub l1_bytes: usize,

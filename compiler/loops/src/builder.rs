@@ -173,6 +173,10 @@ impl Builder {
         self.pure(Op::MultiplyAdd(a, b, c), self.type_of(a).clone())
     }
 
+    pub fn byte_products(&mut self, unsigned: Value, signed: Value) -> Value {
+        self.pure(Op::ByteProducts(unsigned, signed), self.type_of(signed).clone())
+    }
+
     pub fn compare(&mut self, comparison: Comparison, x: Value, y: Value) -> Value {
         let ty = self.vector(x).with_element(ElementType::Pred);
         self.pure(Op::Compare(comparison, x, y), Type::Vector(ty))

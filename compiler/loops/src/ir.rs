@@ -114,6 +114,9 @@ pub enum Op {
     /// `x` scaled by a power of two into `[0.75, 1.5)`. It is one for zero and infinity, and NaN
     /// for numbers below zero.
     Mantissa(Value),
+    /// For each `s32` lane, the sum of the products of its four bytes. Those of the first operand
+    /// are unsigned, and those of the second are signed.
+    ByteProducts(Value, Value),
     Compare(Comparison, Value, Value),
     /// The condition has the operands' lanes, or one.
     Select(Value, Value, Value),

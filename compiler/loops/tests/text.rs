@@ -11,6 +11,8 @@ fn target(has_everything: bool) -> Target {
         masks: has_everything,
         rounding: has_everything,
         exponent_instructions: has_everything,
+        pair_products: has_everything,
+        byte_products: has_everything,
         half_conversion: has_everything,
         square_root_bytes: if has_everything { 8 } else { 0 },
         l1_bytes: 32 << 10,

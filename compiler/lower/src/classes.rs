@@ -1,7 +1,7 @@
 //! The kinds of HLO operation that fusion and planning tell apart.
 
 use firnc_base::{BinaryOp, ElementType, Literal};
-use firnc_hlo::{Computation, Instruction, Op, Value, WindowDim};
+use firnc_hlo::{Computation, Inst, Instruction, Op, Value, WindowDim};
 
 /// Whether an operation is nothing but index arithmetic, so that it costs nothing to repeat.
 pub(crate) fn is_view(op: &Op) -> bool {
@@ -12,6 +12,13 @@ pub(crate) fn is_view(op: &Op) -> bool {
         Slice(_) | Reverse { .. } | DynamicSlice { .. } => true,
         _ => false,
     }
+}
+
+/// Whether an instruction turns bytes into words. That is best left to its users' loads.
+pub(crate) fn widens_bytes(computation: &Computation, inst: Inst) -> bool {
+    let Instruction { op, operands, .. } = &computation[inst];
+    *op == Op::Convert(ElementType::S32)
+        && matches!(computation.shape(operands[0]).element, ElementType::S8 | ElementType::U8)
 }
 
 /// Whether each element of the result is a reduction.

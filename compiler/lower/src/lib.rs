@@ -11,6 +11,7 @@
 
 mod arena;
 mod band;
+mod bytes;
 mod classes;
 mod emit;
 mod index;
@@ -117,6 +118,7 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
     let form = |direct: &[plan::Place]| -> Result<Program> {
         let mut program = plan::plan(entry, options, direct)?;
         merge::elementwise_nests(&mut program);
+        bytes::multiply_by_words(&mut program, target);
         pack::pack_computed_operands(&mut program, target);
         band::form(&mut program, target);
         naming::name_kernels(&mut program, entry);

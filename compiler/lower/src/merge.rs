@@ -3,9 +3,9 @@
 //! Fusion stores a value that has several users. Where they all want just its own element, as the
 //! rounds of a random number generator or the gates of a recurrent cell do, it stays in a register.
 
-use crate::index::{Index, Name, Var};
+use crate::index::{Index, Var};
 use crate::memory::{Access, BufferId, Buffers};
-use crate::nest::{Nest, NestBuilder, Store, Term, TermId};
+use crate::nest::{Nest, NestBuilder, Store, Term};
 use crate::program::{Kernel, Phase, Program, Step, count_users};
 use rustc_hash::FxHashMap;
 
@@ -88,27 +88,16 @@ fn overwrites_another_point(nest: &Nest, store: &Store) -> bool {
 
 /// Copies a nest in. What it loads from an earlier store's buffer must be just what was stored.
 fn append(builder: &mut NestBuilder, nest: &Nest, axes: &[Index]) -> Option<()> {
-    let mut copies: Vec<TermId> = Vec::new();
-    let moved = |index: &Index, copies: &[TermId]| {
-        index.substitute(&mut |var| match var.name {
-            Name::Data(term) => Some(Var { name: Name::Data(copies[term.index()]), ..var }.into()),
-            _ => Some(axes[nest.axes.iter().position(|&axis| axis == var)?].clone()),
-        })
-    };
-    for (term, element) in &nest.terms {
-        let term = term.map(|id| copies[id.index()], |index| moved(index, &copies));
+    let axis = |var| Some(axes[nest.axes.iter().position(|&axis| axis == var)?].clone());
+    let copied = builder.copy_terms(nest, axis, |builder, id, term| {
         let stored =
             |from: &Access| builder.stores().iter().find(|it| it.to.buffer == from.buffer).cloned();
-        copies.push(match &term {
+        match &term {
             Term::Load(from) if let Some(store) = stored(from) => {
-                (store.to == *from).then_some(store.value)?
+                (store.to == *from).then_some(store.value)
             }
-            _ => builder.term(term, *element),
-        });
-    }
-    for store in &nest.stores {
-        let to = Access { offset: moved(&store.to.offset, &copies), ..store.to };
-        builder.store(to, copies[store.value.index()]);
-    }
-    Some(())
+            _ => Some(builder.term(term, nest.element(id))),
+        }
+    });
+    copied.map(drop)
 }

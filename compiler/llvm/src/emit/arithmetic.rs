@@ -1,7 +1,7 @@
 //! Operations on numbers. Where LLVM leaves a case undefined, selects give it XLA's meaning; with a
 //! literal operand they fold away.
 
-use super::code::{Code, Val, result, with_lanes};
+use super::code::{Code, Val, with_lanes};
 use firnc_base::{BinaryOp, Comparison, ElementType, UnaryOp};
 use firnc_loops::Vector;
 use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
@@ -195,34 +195,6 @@ impl<'c> Code<'_, 'c> {
         cases.into_iter().fold(self.cast(opcode, x, self.ty(ty)), |usual, (how, bound, value)| {
             self.select(self.compare_floats(how, x, bound), self.number(ty, value), usual)
         })
-    }
-
-    /// Applies one of AVX-512's instructions on exponents, a register at a time.
-    pub(super) fn avx512(
-        &self,
-        name: &str,
-        ty: Vector,
-        operands: &[Val<'c>],
-        immediate: Option<u32>,
-    ) -> Val<'c> {
-        const CURRENT_ROUNDING: u32 = 4;
-        let bytes = (ty.lanes * ty.element.bytes()).next_power_of_two().clamp(16, 64);
-        let register = Vector::new(ty.element, bytes / ty.element.bytes());
-        let kind = if ty.element == ElementType::F32 { "ps" } else { "pd" };
-        let name = format!("llvm.x86.avx512.mask.{name}.{kind}.{}", 8 * bytes);
-        let mask = if register.lanes == 16 { ElementType::U16 } else { ElementType::U8 };
-        let apply = |first: usize| {
-            let lanes: Vec<_> =
-                (first..).take(register.lanes).map(|i| i.min(ty.lanes - 1)).collect();
-            let arguments: Vec<_> = (operands.iter().map(|&x| self.shuffle(&[x], &lanes)))
-                .chain(immediate.map(|immediate| self.word(immediate)))
-                .chain([self.number(register, 0), self.number(Vector::scalar(mask), -1)])
-                .chain((bytes == 64).then(|| self.word(CURRENT_ROUNDING)))
-                .collect();
-            result(self.call_intrinsic(&name, &[], &arguments))
-        };
-        let pieces: Vec<_> = (0..ty.lanes).step_by(register.lanes).map(apply).collect();
-        self.shuffle(&pieces, &Vec::from_iter(0..ty.lanes))
     }
 }
 

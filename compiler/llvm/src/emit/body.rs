@@ -6,6 +6,7 @@ use super::code::{Code, Val, result};
 use crate::layout::Frame;
 use crate::machine::Architecture;
 use crate::version::Version;
+use firnc_base::BinaryOp;
 use firnc_loops::{Block, Function, Instruction, Op, Value};
 use inkwell::values::{FunctionValue, InstructionOpcode};
 use rustc_hash::FxHashMap;
@@ -137,12 +138,19 @@ impl<'a, 'c> Body<'a, 'c> {
         self.values.insert(name, value);
     }
 
+    fn byte_factors(&self, value: Value) -> Option<[Val<'c>; 2]> {
+        let Some(Op::ByteProducts(x, y)) = self.source.definitions[value.0 as usize] else {
+            return None;
+        };
+        Some([*self.values.get(x)?, *self.values.get(y)?])
+    }
+
     fn compute(&self, name: Value, op: &Op) -> Val<'c> {
         /// `vgetmant`'s code for the interval `[0.75, 1.5)`, with NaN for what is below zero.
         const AROUND_ONE: u32 = 0b1111;
         let (code, ty) = (&self.code, self.function.vector(name));
         let architecture = self.unit.program.machine.triple.architecture;
-        let mut operands = Vec::new();
+        let (mut operands, widest) = (Vec::new(), self.source.version.target.vector_bytes);
         op.for_each_operand(|&operand| operands.push(self.value(operand)));
         let pair = || [operands[0], operands[1]];
         match op {
@@ -151,6 +159,11 @@ impl<'a, 'c> Body<'a, 'c> {
             Op::Binary(op, ..) if ty.element.is_float() => {
                 code.float_binary(*op, pair(), architecture == Architecture::AArch64)
             }
+            // LLVM does not fuse these by itself.
+            Op::Binary(BinaryOp::Add, _, y) if let Some(factors) = self.byte_factors(*y) => {
+                code.add_byte_products(ty, operands[0], factors, widest)
+            }
+            Op::ByteProducts(..) => code.add_byte_products(ty, code.number(ty, 0), pair(), widest),
             Op::Binary(op, ..) => code.integer_binary(*op, ty, pair()),
             Op::MultiplyAdd(..) => code.intrinsic("llvm.fmuladd", &operands),
             Op::Scale(..) => code.avx512("scalef", ty, &operands, None),

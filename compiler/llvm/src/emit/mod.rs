@@ -9,6 +9,7 @@ mod control;
 mod entry;
 mod memory;
 mod parallel;
+mod x86;
 
 use crate::machine::{Architecture, Cpu};
 use crate::program::Program;

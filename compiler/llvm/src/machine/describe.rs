@@ -14,6 +14,8 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
         rounding: false,
         exponent_instructions: false,
         half_conversion: false,
+        pair_products: false,
+        byte_products: false,
         square_root_bytes: 8,
         l1_bytes: l1_kib << 10,
         l2_bytes: l2_kib << 10,
@@ -33,6 +35,8 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
                 rounding: has("sse4.1"),
                 exponent_instructions: avx512,
                 half_conversion: has("f16c"),
+                pair_products: true,
+                byte_products: has(if avx512 { "avx512vnni" } else { "avxvnni" }),
                 ..plain
             }
         }

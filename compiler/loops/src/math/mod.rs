@@ -4,6 +4,7 @@
 //! NaN, infinities and signed zeros behave as in C. No estimate instruction is used, so the bits do
 //! not depend on the CPU's maker. docs/numerics.md gives each function's worst error.
 
+mod bytes;
 #[expect(clippy::approx_constant, reason = "the file is generated")]
 mod coefficients;
 mod exponential;
@@ -38,6 +39,7 @@ impl Math<'_> {
             Op::Scale(x, n) if by_bits => expr(x).scale(expr(n)),
             Op::Exponent(x) if by_bits => expr(x).exponent(),
             Op::Mantissa(x) if by_bits => expr(x).mantissa(),
+            Op::ByteProducts(x, y) if !self.target.byte_products => expr(x).byte_products(expr(y)),
             Op::Convert(x)
                 if [expr(x).element(), element()].into_iter().any(ElementType::is_half) =>
             {

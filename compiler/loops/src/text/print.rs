@@ -334,6 +334,7 @@ impl<'a> Printer<'a> {
             Op::Unary(op, _) => plain(op.name()),
             Op::Binary(op, ..) => plain(op.name()),
             Op::MultiplyAdd(..) => plain("multiply-add"),
+            Op::ByteProducts(..) => plain("byte-products"),
             Op::Scale(..) => plain("scale"),
             Op::Exponent(_) => plain("exponent"),
             Op::Mantissa(_) => plain("mantissa"),

@@ -9,9 +9,9 @@ use firnc_base::{BinaryOp, Comparison, ElementType, Result, UnaryOp, error};
 
 type Parsed = (Op, Option<Type>);
 
-const KEYWORDS: &str = "literal index multiply-add scale exponent mantissa compare select convert \
-    bitcast splat shuffle load store gather prefetch copy allocate view for while if parallel call \
-    custom-call clock yield";
+const KEYWORDS: &str = "literal index multiply-add byte-products scale exponent mantissa compare \
+    select convert bitcast splat shuffle load store gather prefetch copy allocate view for while if \
+    parallel call custom-call clock yield";
 
 impl Parser<'_> {
     pub(super) fn operation(&mut self, result: Option<&Binding>) -> Result<Parsed> {
@@ -31,6 +31,7 @@ impl Parser<'_> {
         let required = |parser: &Self| required.map_err(|error| parser.fault(error));
         match name {
             "multiply-add" => self.arithmetic(stated, |[a, b, c]| Op::MultiplyAdd(a, b, c)),
+            "byte-products" => self.arithmetic(stated, |[x, y]| Op::ByteProducts(x, y)),
             "scale" => self.arithmetic(stated, |[x, n]| Op::Scale(x, n)),
             "exponent" => self.arithmetic(stated, |[x]| Op::Exponent(x)),
             "mantissa" => self.arithmetic(stated, |[x]| Op::Mantissa(x)),

@@ -183,6 +183,9 @@ impl<'a> Checker<'a> {
                 arithmetic(op.name(), binary_accepts(op, ty.element), &[result, x, y])
             }
             Op::MultiplyAdd(a, b, c) => on_floats("multiply-add", &[result, a, b, c]),
+            Op::ByteProducts(x, y) => {
+                arithmetic("byte-products", ty.element == ElementType::S32, &[result, x, y])
+            }
             Op::Scale(x, n) => on_floats("scale", &[result, x, n]),
             Op::Exponent(x) => on_floats("exponent", &[result, x]),
             Op::Mantissa(x) => on_floats("mantissa", &[result, x]),

@@ -89,6 +89,10 @@ impl Emitter<'_> {
                     let x = self.alike(operands, point);
                     self.builder.multiply_add(x[0], x[1], x[2])
                 }
+                Term::ByteProducts(operands) => {
+                    let x = self.alike(operands, point);
+                    self.builder.byte_products(x[0], x[1])
+                }
                 Term::Apply(op, operands) => {
                     let x = self.alike(operands, point);
                     match *op {

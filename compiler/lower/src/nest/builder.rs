@@ -13,6 +13,44 @@ pub(crate) struct NestBuilder {
     known: FxHashMap<(Term, ElementType), TermId>,
 }
 
+/// The new names of the terms of a nest that was copied.
+#[derive(Default)]
+pub(crate) struct Copied {
+    terms: Vec<TermId>,
+}
+
+impl Copied {
+    pub(crate) fn term(&self, old: TermId) -> TermId {
+        self.terms[old.index()]
+    }
+
+    fn index(&self, old: &Index, axis: impl Fn(Var) -> Option<Index>) -> Index {
+        old.substitute(&mut |var| match var.name {
+            Name::Data(term) => Some(Var { name: Name::Data(self.term(term)), ..var }.into()),
+            _ => axis(var),
+        })
+    }
+}
+
+impl Nest {
+    /// Makes each term anew, by way of `make`, which may put others before it.
+    pub(crate) fn rewrite(
+        &mut self,
+        mut make: impl FnMut(&mut NestBuilder, TermId, Term) -> TermId,
+    ) {
+        let mut builder = NestBuilder::default();
+        let copied = builder.copy_terms(self, |_| None, |new, id, term| Some(make(new, id, term)));
+        let copied = copied.expect("every term is made");
+        (self.terms, self.stores) = (builder.nest.terms, builder.nest.stores);
+        if let Some(Reduction { initial, elements, combined, .. }) = &mut self.reduction {
+            [initial, elements, combined]
+                .into_iter()
+                .flatten()
+                .for_each(|id| *id = copied.term(*id));
+        }
+    }
+}
+
 impl NestBuilder {
     /// Adds an axis to the box, inside those that it has.
     pub(crate) fn axis(&mut self, extent: usize) -> Index {
@@ -114,6 +152,27 @@ impl NestBuilder {
 
     pub(crate) fn store(&mut self, to: Access, value: TermId) {
         self.nest.stores.push(Store { to, value });
+    }
+
+    /// Copies the terms and the stores of another nest in. `axis` says what its axes
+    /// become, and `make` makes each term, given its old name and what it has become.
+    pub(crate) fn copy_terms(
+        &mut self,
+        nest: &Nest,
+        axis: impl Fn(Var) -> Option<Index>,
+        mut make: impl FnMut(&mut Self, TermId, Term) -> Option<TermId>,
+    ) -> Option<Copied> {
+        let mut copied = Copied::default();
+        for id in nest.term_ids() {
+            let term = nest.term(id).map(|id| copied.term(id), |index| copied.index(index, &axis));
+            copied.terms.push(make(self, id, term)?);
+        }
+        let store = |Store { to, value }: &Store| {
+            let to = Access { offset: copied.index(&to.offset, &axis), ..*to };
+            Store { to, value: copied.term(*value) }
+        };
+        self.nest.stores.extend(nest.stores.iter().map(store));
+        Some(copied)
     }
 
     pub(crate) fn finish(mut self) -> Nest {

@@ -11,7 +11,7 @@ pub(crate) use builder::NestBuilder;
 
 use crate::index::{Index, Name, Var};
 use crate::memory::Access;
-use firnc_base::ElementType;
+use firnc_base::{BinaryOp, ElementType};
 use firnc_hlo::Op;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,6 +40,8 @@ pub(crate) enum Term {
     /// An elementwise operation.
     Apply(Op, Vec<TermId>),
     MultiplyAdd([TermId; 3]),
+    /// The sum of the products of the unsigned bytes of one word and the signed bytes of another.
+    ByteProducts([TermId; 2]),
     /// One result of the nest's reduction.
     Reduced(usize),
     /// An argument of a combiner or a comparator.
@@ -105,6 +107,7 @@ impl Term {
                 Self::Apply(op.clone(), operands.iter().copied().map(term).collect())
             }
             Self::MultiplyAdd(operands) => Self::MultiplyAdd(operands.map(term)),
+            Self::ByteProducts(operands) => Self::ByteProducts(operands.map(term)),
             Self::Constant(_) | Self::Reduced(_) | Self::Operand(_) => self.clone(),
         }
     }
@@ -114,6 +117,7 @@ impl Term {
         match self {
             Self::Apply(_, operands) => operands.clone(),
             Self::MultiplyAdd(operands) => operands.to_vec(),
+            Self::ByteProducts(operands) => operands.to_vec(),
             _ => self.index().map(data_in).unwrap_or_default(),
         }
     }
@@ -121,7 +125,7 @@ impl Term {
     fn cost(&self) -> usize {
         match self {
             Self::Apply(op, _) => crate::classes::cost(op),
-            Self::MultiplyAdd(_) | Self::Position(_) => 1,
+            Self::MultiplyAdd(_) | Self::ByteProducts(_) | Self::Position(_) => 1,
             Self::Constant(_) | Self::Load(_) | Self::Reduced(_) | Self::Operand(_) => 0,
         }
     }
@@ -193,6 +197,16 @@ impl Nest {
         self.closure(self.reduction.iter().flat_map(|reduction| reduction.elements.clone()))
     }
 
+    /// What the reduction adds up, if it is a plain sum.
+    pub(crate) fn summand(&self) -> Option<TermId> {
+        let Reduction { elements, combined, .. } = self.reduction.as_ref()?;
+        let Term::Apply(Op::Binary(BinaryOp::Add), operands) = self.term(combined[0]) else {
+            return None;
+        };
+        let is_plain = operands.iter().map(|&id| self.term(id)).eq(&[0, 1].map(Term::Operand));
+        (is_plain && elements.len() == 1).then_some(elements[0])
+    }
+
     /// The terms that combine accumulators with elements.
     pub(crate) fn combiner(&self) -> Vec<TermId> {
         self.closure(self.reduction.iter().flat_map(|reduction| reduction.combined.clone()))
@@ -251,6 +265,7 @@ impl Nest {
         let count = |terms: Vec<TermId>| -> u64 {
             let flops = |id| match self.term(id) {
                 Term::MultiplyAdd(_) => 2,
+                Term::ByteProducts(_) => 7,
                 term => u64::from(matches!(term, Term::Apply(..))),
             };
             terms.into_iter().map(flops).sum()

@@ -5,7 +5,7 @@
 //! fusion holds at most one contraction, with any elementwise work after it as its epilogue.
 
 use super::Rebuild;
-use crate::classes::{cost, has_formula, is_contraction, is_view};
+use crate::classes::{cost, has_formula, is_contraction, is_view, widens_bytes};
 use firnc_base::{Result, named_enum, row_major_strides};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Value};
 use rustc_hash::FxHashMap;
@@ -132,7 +132,7 @@ impl<'a> Analysis<'a> {
         if uses.iter().any(|by| self.groups[&by.root].members.len() >= MAX_INSTRUCTIONS) {
             return Some(Boundary::TooLarge);
         }
-        if is_view(&instruction.op) {
+        if is_view(&instruction.op) || widens_bytes(self.computation, inst) {
             return (uses.len() > MAX_INSTRUCTIONS && !instruction.operands.is_empty())
                 .then_some(Boundary::Shared);
         }

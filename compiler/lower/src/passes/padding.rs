@@ -4,10 +4,10 @@
 //! borders. Convolutions that suit Winograd are padded further, to whole tiles.
 
 use super::Rebuild;
-use crate::classes::scan;
+use crate::classes::{scan, widens_bytes};
 use crate::winograd;
 use firnc_base::{Literal, Result, Shape};
-use firnc_hlo::{Computation, Op, PadDim, Value, WindowDim};
+use firnc_hlo::{Builder, Computation, Op, PadDim, Value, WindowDim};
 use rustc_hash::FxHashMap;
 
 pub(super) fn run(old: &Computation) -> Result<Computation> {
@@ -42,8 +42,7 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
             for (operand, fill) in operands.iter_mut().zip(fills) {
                 let key: (Value, _, _) = (*operand, fill, padding.clone());
                 if !padded.contains_key(&key) {
-                    let pad = rebuild.new.push(Op::Pad(padding.clone()), &[*operand, fill])?;
-                    padded.insert(key.clone(), pad.value(0));
+                    padded.insert(key.clone(), pad(&mut rebuild.new, *operand, fill, &padding)?);
                 }
                 *operand = padded[&key];
             }
@@ -51,6 +50,19 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
         rebuild.replace(inst, op, &operands)?;
     }
     Ok(rebuild.finish())
+}
+
+/// Bytes are padded with zeros before they are widened, so that they are still bytes in memory.
+fn pad(new: &mut Builder, operand: Value, fill: Value, padding: &[PadDim]) -> Result<Value> {
+    let op = Op::Pad(padding.to_vec());
+    let is_zero = matches!(new.op(fill), Op::Constant(data) if data.bits(0) == 0);
+    if !(is_zero && widens_bytes(new, operand.inst)) {
+        return Ok(new.push(op, &[operand, fill])?.value(0));
+    }
+    let (widen, bytes) = (new.op(operand).clone(), new.operands(operand)[0]);
+    let zero = new.constant(Literal::zeros(Shape::scalar(new.shape(bytes).element)));
+    let padded = new.push(op, &[bytes, zero])?.value(0);
+    Ok(new.push(widen, &[padded])?.value(0))
 }
 
 /// Leaves a window only cropping, of an input that has `extra` more elements than it needs.

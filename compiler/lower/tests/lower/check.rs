@@ -44,9 +44,14 @@ pub(crate) fn case_with(regions: &str, entry: impl AsRef<str>) -> Case {
     Case { text, weights: 0, options: Options::default() }
 }
 
-/// Floats around zero, and integers that reach a little beyond a small array's indices.
+/// Floats around zero, any bytes, and wider integers that reach a little beyond a small array's indices.
 fn random(shape: &Shape, rng: &mut SmallRng) -> Literal {
-    let range = if shape.element.is_float() { -1.0..1.0 } else { -3.0..20.0 };
+    let range = match shape.element {
+        ElementType::S8 => -129.0..128.0,
+        ElementType::U8 => 0.0..256.0,
+        element if element.is_float() => -1.0..1.0,
+        _ => -3.0..20.0,
+    };
     let numbers = std::iter::repeat_with(|| rng.random_range::<f64, _>(range.clone()));
     Literal::from_numbers(shape.clone(), numbers)
 }

@@ -1,5 +1,6 @@
 //! Generated code against the reference interpreter, and the shape of what is generated.
 
+mod bytes;
 mod check;
 mod contractions;
 mod control_flow;

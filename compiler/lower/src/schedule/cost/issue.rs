@@ -62,7 +62,8 @@ impl Model<'_> {
             self.reduced().filter(|it| schedule.rows > 1 && it.along(schedule.row) == Lanes::Same);
         let kept: f64 = kept.map(|operand| operand.count(schedule.vector, across)).sum();
         let temporaries = (self.step_cost as i64).clamp(1, 6);
-        schedule.rows * across * schedule.partials * results + kept as i64 * taps + temporaries
+        let accumulators = schedule.rows * across * schedule.partials * results;
+        accumulators + kept as i64 * taps * self.unpacked + temporaries
     }
 
     fn tile(&self, tile: &Tile) -> Cost {

@@ -30,6 +30,8 @@ pub(super) struct Model<'a> {
     step_cost: f64,
     combine_cost: f64,
     pub epilogue_cost: f64,
+    /// The registers that one loaded vector takes up while it is in use.
+    unpacked: i64,
 }
 
 impl<'a> Model<'a> {
@@ -50,16 +52,17 @@ impl<'a> Model<'a> {
         let operands =
             accesses.map(|(it, role)| Operand::new(nest, it, role, buffers, lanes)).collect();
 
-        let is = |ids: &[TermId], op| match nest.term(ids[0]) {
-            Term::Apply(it, _) => *it == Op::Binary(op),
-            _ => false,
-        };
-        let is_fused = nest.reduction.iter().any(|reduction| {
-            is(&reduction.elements, BinaryOp::Multiply) && is(&reduction.combined, BinaryOp::Add)
-        });
         let [body_cost, combine_cost, epilogue_cost] =
             [&body, &nest.combiner(), &epilogue].map(|terms| nest.cost(terms) as f64);
-        let step_cost = body_cost + combine_cost - f64::from(is_fused && target.fused_multiply_add);
+        let (correction, unpacked) = match nest.summand().map(|id| nest.term(id)) {
+            Some(Term::Apply(Op::Binary(BinaryOp::Multiply), _)) if target.fused_multiply_add => {
+                (-1.0, 1)
+            }
+            Some(Term::ByteProducts(_)) if target.byte_products => (-1.0, 1),
+            Some(Term::ByteProducts(_)) => (2.0, 2),
+            _ => (0.0, 1),
+        };
+        let step_cost = body_cost + combine_cost + correction;
         Self {
             nest,
             target,
@@ -68,6 +71,7 @@ impl<'a> Model<'a> {
             is_shared,
             body,
             step_cost,
+            unpacked,
             combine_cost,
             epilogue_cost,
         }

@@ -1,0 +1,220 @@
+//! Products of 8-bit integers, four at a time.
+//!
+//! Each factor is copied into words that hold four steps of the last reduced axis. The CPU multiplies
+//! unsigned bytes by signed ones, so the second factor may have to be shifted by some `c` into the
+//! other kind. Then `sum(x * y) = sum(x * (y - c)) + c * sum(x)`, exactly.
+
+use crate::index::{Index, Name, Var, div_ceil};
+use crate::memory::{Access, Buffers, View};
+use crate::nest::{Nest, NestBuilder, Term, TermId, volume};
+use crate::program::{Phase, Program, kernels_mut};
+use firnc_base::ElementType::{S8, S32, U8};
+use firnc_base::{BinaryOp, Literal, Shape, Target};
+use firnc_hlo::Op;
+use std::ops::RangeInclusive;
+
+const STEPS: i64 = 4;
+
+/// A factor whose values span no more than a byte does.
+struct Factor {
+    /// The load, and the term that is multiplied: the same, or its conversion.
+    terms: [TermId; 2],
+    access: Access,
+    values: RangeInclusive<i64>,
+    /// Its buffer, seen as an array whose middle dimension is the last reduced axis.
+    dims: [usize; 3],
+}
+
+pub(crate) fn multiply_by_words(program: &mut Program, target: &Target) {
+    for kernel in kernels_mut(&mut program.steps).into_iter().filter(|_| target.pair_products) {
+        for mut phase in std::mem::take(&mut kernel.phases) {
+            if let Phase::Nest(nest) = &mut phase {
+                let preparation = rewrite(nest, &mut program.buffers).unwrap_or_default();
+                kernel.phases.extend(preparation.into_iter().map(Phase::Nest));
+            }
+            kernel.phases.push(phase);
+        }
+    }
+}
+
+/// Returns the nests that must run first.
+fn rewrite(nest: &mut Nest, buffers: &mut Buffers) -> Option<Vec<Nest>> {
+    let (product, &axis) = (nest.summand()?, nest.reduced_axes().last()?);
+    let (Term::Apply(Op::Binary(BinaryOp::Multiply), operands), S32) =
+        (nest.term(product), nest.element(product))
+    else {
+        return None;
+    };
+    let factor = |position: usize| Factor::new(nest, operands[position], axis, buffers);
+    let mut factors = [factor(0)?, factor(1)?];
+    factors.sort_by_key(|factor| buffers.constant(factor.access.buffer).is_some());
+    let [x, y] = &factors;
+    (x.terms[0] != y.terms[0] && x.shift(x.is_signed()) == 0).then_some(())?;
+
+    let (shift, word) = (y.shift(!x.is_signed()), nest.new_axis(div_ceil(axis.extent, STEPS)));
+    let mut nests = Vec::new();
+    let words = [(x, 0), (y, shift)].map(|(factor, shift)| {
+        let [outer, _, inner] = factor.coordinates();
+        factor.pack(shift, buffers, &mut nests).at(&[outer, word.into(), inner])
+    });
+    nest.replace_axis(axis, &0.into(), &[word]);
+    let multiply = |builder: &mut NestBuilder, [first, second]: [Term; 2]| {
+        let mut operands = [first, second].map(|term| builder.term(term, S32));
+        operands.rotate_left(usize::from(x.is_signed()));
+        builder.term(Term::ByteProducts(operands), S32)
+    };
+    let sums = (shift != 0).then(|| {
+        let ones = |builder: &mut _, x| multiply(builder, [x, Term::Constant(0x0101_0101)]);
+        let (summing, sums) = sum(nest, &words[0], ones, buffers);
+        nests.push(summing);
+        sums
+    });
+
+    let types = Vec::from_iter(nest.terms.iter().map(|term| term.1));
+    nest.rewrite(|builder, id, term| match (term, &sums) {
+        _ if let Some(position) = factors.iter().position(|it| it.terms.contains(&id)) => {
+            builder.load(words[position].clone(), S32)
+        }
+        _ if id == product => multiply(builder, words.clone().map(Term::Load)),
+        (term @ Term::Reduced(_), Some(sums)) => {
+            let (total, sum) = (builder.term(term, S32), builder.load(sums.clone(), S32));
+            let shift = builder.constant(&Literal::from_number(S32, shift));
+            let lost = builder.binary(BinaryOp::Multiply, sum, shift);
+            builder.binary(BinaryOp::Add, total, lost)
+        }
+        (term, _) => builder.term(term, types[id.index()]),
+    });
+    Some(nests)
+}
+
+/// A nest that adds up a function of one load over another nest's reduction, and where that other
+/// nest finds the sums.
+fn sum(
+    nest: &Nest,
+    load: &Access,
+    function: impl Fn(&mut NestBuilder, Term) -> TermId,
+    buffers: &mut Buffers,
+) -> (Nest, Access) {
+    let kept: Vec<_> = nest.axes.iter().copied().filter(|&it| load.offset.mentions(it)).collect();
+    let dims: Vec<_> = kept.iter().map(|axis| axis.extent as usize).collect();
+    let (mut builder, sums) =
+        (NestBuilder::default(), buffers.add_temporary(Shape::new(S32, &*dims)));
+    let at = builder.axes(&dims);
+    let reduced = nest.reduced_axes().iter().map(|axis| builder.reduced_axis(axis.extent as usize));
+    let reduced: Vec<_> = reduced.collect();
+    let offset = load.offset.substitute(&mut |var| {
+        let new = at.iter().cloned().chain(reduced.iter().map(|&axis| axis.into()));
+        Some(kept.iter().chain(nest.reduced_axes()).zip(new).find(|pair| *pair.0 == var)?.1)
+    });
+    let element = function(&mut builder, Term::Load(Access { offset, ..*load }));
+    let total = builder.fold(BinaryOp::Add, reduced, element);
+    builder.store(sums.at(&at), total);
+    (builder.finish(), sums.at(&Vec::from_iter(kept.into_iter().map(Index::from))))
+}
+
+impl Factor {
+    fn new(nest: &Nest, term: TermId, axis: Var, buffers: &Buffers) -> Option<Self> {
+        let load = match nest.term(term) {
+            Term::Apply(Op::Convert(_), operands) => operands[0],
+            _ => term,
+        };
+        let Term::Load(access) = nest.term(load) else { return None };
+        let count = buffers[access.buffer].shape.count() as i64;
+        let (stride, constant) = (access.offset.stride(axis)?, buffers.constant(access.buffer));
+        let is_steered = access.offset.any_var(&mut |var| matches!(var.name, Name::Data(_)));
+        // Copying a whole array would not pay for a product that reads little of it.
+        let pays = constant.is_some() || 2 * count <= nest.points() * volume(nest.reduced_axes());
+        let fits = stride > 0 && count > 0 && count % (stride * axis.extent) == 0;
+        (fits && pays && !is_steered).then_some(())?;
+
+        let values = match (nest.element(load), constant) {
+            (S8, _) => -128..=127,
+            (U8, _) => 0..=255,
+            (S32, Some(data)) => {
+                let elements = data.elements::<i32>().iter();
+                i64::from(*elements.clone().min()?)..=i64::from(*elements.max()?)
+            }
+            _ => return None,
+        };
+        let dims = [count / (stride * axis.extent), axis.extent, stride].map(|dim| dim as usize);
+        let factor = Self { terms: [load, term], access: access.clone(), values, dims };
+        let is_narrow = factor.values.end() - factor.values.start() < 256;
+        (is_narrow && factor.coordinates()[1] == axis.into()).then_some(factor)
+    }
+
+    fn coordinates(&self) -> [Index; 3] {
+        self.access.offset.coordinates(&self.dims).try_into().expect("there are three dimensions")
+    }
+
+    fn is_signed(&self) -> bool {
+        *self.values.start() < 0
+    }
+
+    /// What must be taken from each value for it to be a byte of one kind.
+    fn shift(&self, is_signed: bool) -> i64 {
+        let least = if is_signed { -128 } else { 0 };
+        0.clamp(self.values.end() - (least + 255), self.values.start() - least)
+    }
+
+    /// The words of its values less `shift`. Bytes past the last step are zero.
+    fn pack(&self, shift: i64, buffers: &mut Buffers, nests: &mut Vec<Nest>) -> View {
+        let [outer, steps, inner] = self.dims;
+        let (whole, rest) = (steps / STEPS as usize, steps % STEPS as usize);
+        let shape = Shape::new(S32, [outer, whole + usize::from(rest > 0), inner]);
+        if let Some(data) = buffers.constant(self.access.buffer) {
+            let words = self.pack_constant(&data.convert(S32), shift, shape.clone());
+            return View::dense(buffers.add_constant(words), &shape.dims);
+        }
+        let words = buffers.add_temporary(shape);
+        let parts = [(0, whole, STEPS), (whole as i64, rest.min(1), rest as i64)];
+        for (first, count, bytes) in parts.into_iter().filter(|part| part.1 > 0) {
+            let mut builder = NestBuilder::default();
+            let mut at = builder.axes(&[outer, count, inner]);
+            at[1] = at[1].clone() + first;
+            let word = self.word(&mut builder, &at, bytes, shift, buffers);
+            builder.store(words.at(&at), word);
+            nests.push(builder.finish());
+        }
+        words
+    }
+
+    fn pack_constant(&self, data: &Literal, shift: i64, shape: Shape) -> Literal {
+        let ([_, steps, inner], words) = (self.dims, shape.dims[1]);
+        Literal::build(shape, |packed: &mut [[u8; STEPS as usize]]| {
+            for (row, values) in data.elements::<i32>().chunks_exact(inner).enumerate() {
+                let (outer, step) = (row / steps, row % steps);
+                let start = (outer * words + step / STEPS as usize) * inner;
+                for (word, &value) in packed[start..].iter_mut().zip(values) {
+                    word[step % STEPS as usize] = (i64::from(value) - shift) as u8;
+                }
+            }
+        })
+    }
+
+    /// The word at `at`, of which only the first `bytes` are in range.
+    fn word(
+        &self,
+        builder: &mut NestBuilder,
+        at: &[Index],
+        bytes: i64,
+        shift: i64,
+        buffers: &Buffers,
+    ) -> TermId {
+        let source = View::dense(self.access.buffer, &self.dims);
+        let number =
+            |builder: &mut NestBuilder, n: i64| builder.constant(&Literal::from_number(S32, n));
+        // An array that is not constant is shifted by 128 or not at all, so its top bits flip.
+        let flips = (0..bytes).map(|byte| (shift & 0xff) << (8 * byte)).sum::<i64>();
+        let mut word = number(builder, flips as i32 as i64);
+        for byte in 0..bytes {
+            let step = [at[0].clone(), at[1].clone() * STEPS + byte, at[2].clone()];
+            let value = builder.load(source.at(&step), buffers[source.buffer].shape.element);
+            let value = builder.apply(Op::BitcastConvert(U8), &[value], U8);
+            let value = builder.apply(Op::Convert(S32), &[value], S32);
+            let place = number(builder, 8 * byte);
+            let value = builder.binary(BinaryOp::ShiftLeft, value, place);
+            word = builder.binary(BinaryOp::Xor, word, value);
+        }
+        word
+    }
+}

@@ -31,10 +31,11 @@ pub use passes::{Boundary, fusion_boundaries, pipeline};
 pub use report::{Buffer, Kernel};
 pub use schedule::Schedules;
 
-use firnc_base::{Result, Target, ensure, error};
+use firnc_base::{Literal, Result, Target, ensure, error};
 use firnc_hlo as hlo;
 use firnc_loops as loops;
 use program::{Program, all_kernels};
+use std::collections::HashSet;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -42,6 +43,9 @@ pub struct Options {
     pub winograd: bool,
     /// Whether weights are laid out so that other batch sizes of the model can use the same copy.
     pub share_weights: bool,
+    /// The constants of other versions. Equal ones use their memory from the start, which keeps the
+    /// compiler's peak down.
+    pub packed: HashSet<Literal>,
     /// Overrides for kernels, by name.
     pub schedules: Schedules,
     /// Which of each nest's schedules to take, counting from the one expected to be fastest. Tuning
@@ -51,7 +55,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { winograd: true, share_weights: false, schedules: Schedules::default(), rank: 0 }
+        let (packed, schedules) = Default::default();
+        Self { winograd: true, share_weights: false, packed, schedules, rank: 0 }
     }
 }
 

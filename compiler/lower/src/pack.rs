@@ -11,6 +11,7 @@ use crate::nest::{Nest, NestBuilder, TermId, volume};
 use crate::program::{Phase, Program, kernels_mut};
 use firnc_base::{Literal, Shape, Target};
 use rustc_hash::FxHashMap;
+use std::collections::HashSet;
 
 pub(crate) const CACHE_LINE: i64 = 64;
 /// Weights that are used once come from the cache faster as one stream than as several, so their
@@ -156,12 +157,17 @@ impl Layout {
 }
 
 /// Packs constants, once for each way in which they are read.
-#[derive(Default)]
-pub(crate) struct ConstantPacker {
+pub(crate) struct ConstantPacker<'a> {
+    /// Those of other versions, whose memory an equal one uses.
+    elsewhere: &'a HashSet<Literal>,
     known: FxHashMap<(BufferId, Vec<usize>, Vec<i64>), BufferId>,
 }
 
-impl ConstantPacker {
+impl<'a> ConstantPacker<'a> {
+    pub(crate) fn new(elsewhere: &'a HashSet<Literal>) -> Self {
+        Self { elsewhere, known: FxHashMap::default() }
+    }
+
     /// Redirects a load of a constant to a copy that is packed along `vector`.
     pub(crate) fn pack(
         &mut self,
@@ -176,7 +182,8 @@ impl ConstantPacker {
         walk.extend([access.offset.constant(), vector.extent]);
         let buffer = *self.known.entry((access.buffer, layout.dims(), walk)).or_insert_with(|| {
             let data = buffers.constant(access.buffer).expect("the load is of a constant");
-            buffers.add_constant(layout.pack(data, &access.offset, vector))
+            let packed = layout.pack(data, &access.offset, vector);
+            buffers.add_constant(self.elsewhere.get(&packed).cloned().unwrap_or(packed))
         });
         nest.redirect_load(load, Access { buffer, offset: layout.offset() });
     }

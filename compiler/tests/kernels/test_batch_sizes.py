@@ -147,14 +147,24 @@ def convolutions(x):
     return x
 
 
-@pytest.mark.parametrize(("function", "dims"), [(dense, [512]), (convolutions, [14, 14, 64])])
+def narrow(x):
+    for features in [4, 10, 84, 10, 6, 101, 3, 96, 1]:
+        x = tf.tanh(x @ weights(x.shape[-1], features))
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "dims"), [(dense, [512]), (convolutions, [14, 14, 64]), (narrow, [288])]
+)
 def test_the_weights_are_stored_once(function, dims):
-    def weight_bytes(sizes):
-        compile_model(graph(function, *dims), f"--batch_sizes={sizes}", NATIVE)
+    def weight_bytes(*flags):
+        compile_model(graph(function, *dims), *flags)
         symbols = run("nm", "--print-size", "model.o").splitlines()
         return next(int(line.split()[1], 16) for line in symbols if line.endswith("..weights"))
 
-    assert weight_bytes("1,4,32") < 1.05 * max(weight_bytes("1"), weight_bytes("32"))
+    shared = weight_bytes("--batch_sizes=1,4,32")
+    assert shared == weight_bytes("--batch_sizes=1,2", NATIVE)
+    assert shared < 1.05 * weight_bytes("--batch_sizes=1", NATIVE)
 
 
 def test_signatures_share_an_object_and_its_weights():

@@ -1,6 +1,7 @@
 //! Schedules a whole program, and makes the choices that depend on its size.
 
 use super::cost::Model;
+use super::packing::Packing;
 use super::request::KernelRequest;
 use super::{Schedule, search};
 use crate::Options;
@@ -22,7 +23,7 @@ struct Scheduler<'a> {
     buffers: &'a mut Buffers,
     target: &'a Target,
     options: &'a Options,
-    packer: ConstantPacker,
+    packer: ConstantPacker<'a>,
     /// The bytes of weights that are read inside each loop or branch, or in the whole model.
     weight_bytes: FxHashMap<Vec<(Inst, usize)>, usize>,
 }
@@ -42,7 +43,7 @@ fn weight_bytes(program: &Program) -> FxHashMap<Vec<(Inst, usize)>, usize> {
 }
 
 pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) -> Result<()> {
-    let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::default());
+    let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::new(&options.packed));
     let buffers = &mut program.buffers;
     let mut scheduler = Scheduler { buffers, target, options, packer, weight_bytes };
 
@@ -92,7 +93,8 @@ impl Scheduler<'_> {
                 if let Some(request) = requests.next() {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
-                self.place_weights(nest, &mut schedule, all_weights, is_alone);
+                let packing = Packing::of(&model).filter(|it| it.suits(&schedule, &model));
+                self.place_weights(nest, &mut schedule, packing, all_weights, is_alone);
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
             }
@@ -107,15 +109,16 @@ impl Scheduler<'_> {
         &mut self,
         nest: &mut Nest,
         schedule: &mut Schedule,
+        packing: Option<Packing>,
         all_weights: usize,
         is_alone: bool,
     ) {
         let (last, body) = (nest.reduced_axes().last().copied(), nest.body());
-        let (vector, turns) = match (schedule.reduced_lanes, schedule.group) {
-            (2.., 1) => (last, 1),
-            (turns, _) => (schedule.vector, turns),
+        let as_scheduled = match (schedule.reduced_lanes, schedule.group) {
+            (2.., 1) => last.zip(Some(1)),
+            (turns, _) => schedule.vector.zip(Some(turns)),
         };
-        let Some(vector) = vector else { return };
+        let Some((vector, turns)) = packing.map(Packing::panels).or(as_scheduled) else { return };
         let is_far_panel = |(id, access): &(TermId, &Access)| {
             let is_far = self.buffers[access.buffer].shape.bytes() > self.target.l2_bytes / 2;
             body.contains(id) && is_far && is_packed(access, vector)

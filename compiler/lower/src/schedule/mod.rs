@@ -3,6 +3,7 @@
 
 mod assign;
 mod cost;
+mod packing;
 mod request;
 mod search;
 mod text;

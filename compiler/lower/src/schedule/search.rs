@@ -1,11 +1,11 @@
 //! Enumerates the schedules of a nest, and keeps the fastest.
 
 use super::Schedule;
-use super::cost::{Lanes, Model, Operand, Role};
+use super::cost::{Lanes, Model, Operand};
+use super::packing::Packing;
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, volume};
-use crate::pack::CACHE_LINE;
 use firnc_base::Target;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
@@ -25,8 +25,7 @@ const LONG_CHAIN: f64 = 12.0;
 /// fastest.
 pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
     let (orders, mut best) = (orders(model), Vec::<Schedule>::new());
-    let bases = along_weights(model).map_or_else(|| vectorisations(model), |base| vec![base]);
-    for mut schedule in bases.iter().flat_map(|base| tiles(model, base)) {
+    for mut schedule in bases(model).iter().flat_map(|base| tiles(model, base)) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
         if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;
@@ -86,31 +85,16 @@ fn single(vector: Option<Var>, lanes: i64, reduced_lanes: i64, group: i64) -> Sc
     Schedule { vector, lanes, reduced_lanes, group, ..Schedule::SCALAR }
 }
 
-/// The vector for a product with constant weights. It decides how they are packed, so it is chosen
-/// by their shape alone, and every CPU and batch size shares one copy.
-fn along_weights(model: &Model) -> Option<Schedule> {
-    let (axis, last) = (*model.nest.axes.last()?, *model.nest.reduced_axes().last()?);
-    let weights = model.reduced().find(|it| it.is_packable && it.along(axis) != Lanes::Same)?;
-    let others = || model.operands.iter().filter(|it| it.role != Role::Loaded && !it.is_packable);
-    others().all(|it| matches!(it.along(axis), Lanes::Same | Lanes::Apart(1))).then_some(())?;
-
-    // Columns that would leave lanes idle take turns with a few steps of the reduction.
-    let is_broadcast =
-        |it: &Operand| it.along(axis) == Lanes::Same && it.along(last) == Lanes::Apart(1);
-    let can_interleave = others().all(|it| it.role == Role::Stored || is_broadcast(it));
-    let (line, steps) = (CACHE_LINE / weights.element_bytes, volume(model.nest.reduced_axes()));
-    let instructions = |turns: i64| {
-        div_ceil(axis.extent * turns, line) * (steps / turns + 4 * i64::from(turns.ilog2()))
-    };
-    let suits =
-        |&turns: &i64| last.extent % turns == 0 && 10 * instructions(turns) < 9 * instructions(1);
-    let candidates = [2, 4, 8].into_iter().filter(|_| can_interleave && axis.extent < 4 * line);
-    let turns = candidates.filter(suits).min_by_key(|&turns| instructions(turns));
-
-    let (lanes, turns) =
-        (whole_vector(axis.extent, model.lanes), turns.unwrap_or(1).min(model.lanes));
-    (turns > 1 || 4 * axis.extent >= 3 * line)
-        .then(|| single(Some(axis), lanes, turns, lanes.min(model.lanes / turns)))
+/// The vectors that suit the way in which a product's weights are packed.
+fn bases(model: &Model) -> Vec<Schedule> {
+    let Some(packing) = Packing::of(model) else { return vectorisations(model) };
+    match packing.only_vector(model) {
+        Some((axis, turns)) => {
+            let lanes = whole_vector(axis.extent, model.lanes);
+            vec![single(Some(axis), lanes, turns, lanes.min(model.lanes / turns))]
+        }
+        None => vectorisations(model).into_iter().filter(|it| packing.suits(it, model)).collect(),
+    }
 }
 
 /// Every way to fill one vector.

@@ -23,6 +23,14 @@ pub(crate) struct Difference {
     pub fault: Option<String>,
 }
 
+impl Difference {
+    /// Keeps the larger error, and the earlier fault.
+    pub(crate) fn include(&mut self, later: Self) {
+        self.relative = self.relative.max(later.relative);
+        self.fault = self.fault.take().or(later.fault);
+    }
+}
+
 impl Tolerance {
     /// `want` has the dimensions of `got`, and its type or a wider one.
     pub(crate) fn compare(self, got: &Literal, want: &Literal) -> Difference {
@@ -52,8 +60,8 @@ impl Tolerance {
         let mut worst = Difference::default();
         for (index, (got, want)) in got.iter().zip(want).enumerate() {
             let Difference { relative, fault } = self.compare(got, want);
-            worst.relative = worst.relative.max(relative);
-            worst.fault = worst.fault.or(fault.map(|fault| format!("result{index}: {fault}")));
+            let fault = fault.map(|fault| format!("result{index}: {fault}"));
+            worst.include(Difference { relative, fault });
         }
         worst
     }

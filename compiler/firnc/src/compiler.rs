@@ -2,15 +2,16 @@
 
 use crate::custom::UserKernels;
 use crate::dump::{Dump, Report};
-use crate::family::Member;
-use crate::interface::as_real;
+use crate::interface::{Member, as_real};
 use crate::passes::{self, IMPORT, LOWER, UserPass};
 use crate::progress::Progress;
 use crate::text::Text;
 use crate::{Executable, Interface, Model, XlaFlags, counters};
-use firnc_base::{Observer, Pipeline, Result, Shape, Signature, Step, Target, ensure, error};
+use firnc_base::{
+    Literal, Observer, Pipeline, Result, Shape, Signature, Step, Target, ensure, error,
+};
 use firnc_hlo as hlo;
-use firnc_llvm::{Entry, Machine, Object, Program};
+use firnc_llvm::{Entry, Machine, Memory, Object, Program};
 use firnc_loops as loops;
 use firnc_lower::{Kernel, Lowered, Options};
 use std::sync::Arc;
@@ -161,7 +162,22 @@ impl Compiler {
 
     /// Starts on a module of firnc's own making, which is neither dumped nor profiled.
     pub(crate) fn side_job(&self) -> Job<'_> {
-        Job { compiler: self, machine: &self.machine, options: self.options.coarse(), dump: None }
+        let options = self.options.coarse();
+        Job { compiler: self, machine: &self.machine, options, dump: None, swaps: false }
+    }
+
+    /// Takes a user's HLO kernel through the passes.
+    pub(crate) fn prepare(&self, entry: hlo::Computation) -> Result<hlo::Computation> {
+        let kernel = hlo::Module { name: "replacement".into(), entry };
+        Ok(self.side_job().run(self.hlo_pipelines(), kernel, false)?.entry)
+    }
+
+    /// Compiles and loads optimised HLO of firnc's own making.
+    pub(crate) fn executable(&self, entry: hlo::Computation) -> Result<Executable> {
+        let mut job = self.side_job();
+        let plan =
+            job.lower(&Model::from_hlo(hlo::Module { name: "part".into(), entry }), false)?;
+        job.generate(plan, DEFAULT_ENTRY)?.load()
     }
 }
 
@@ -196,6 +212,8 @@ pub(crate) struct Job<'a> {
     machine: &'a Machine,
     options: Options,
     dump: Option<Dump<'a>>,
+    /// Whether the user's replacements go into the loop IR, rather than being in the HLO.
+    swaps: bool,
 }
 
 impl<'a> Job<'a> {
@@ -216,30 +234,57 @@ impl<'a> Job<'a> {
         self.lower(&model, self.compiler.flags.xla_hlo_profile)
     }
 
-    pub(crate) fn optimize(&mut self, Model { module, signature }: Model) -> Result<Model> {
-        self.dump.iter().try_for_each(|dump| dump.hlo("before_optimizations", &module))?;
-        let module = self.run(self.compiler.hlo_pipelines(), module, true)?;
-        let module = self.replace_kernels(module)?;
-        self.dump.iter().try_for_each(|dump| dump.hlo("cpu_after_optimizations", &module))?;
-        Ok(Model { module, signature })
+    pub(crate) fn optimize(&mut self, model: Model) -> Result<Model> {
+        let model = self.run_hlo_passes(model)?;
+        self.replace_kernels(model)
     }
 
-    /// Kernels are formed in lowering, so finding the ones to replace takes a lowering of its own.
-    fn replace_kernels(&self, module: hlo::Module) -> Result<hlo::Module> {
-        let Compiler { user_kernels, .. } = self.compiler;
-        if !user_kernels.has_replacements() {
-            return Ok(module);
+    /// The first half of [`Self::optimize`].
+    pub(crate) fn run_hlo_passes(&mut self, Model { module, signature }: Model) -> Result<Model> {
+        self.dump.iter().try_for_each(|dump| dump.hlo("before_optimizations", &module))?;
+        Ok(Model { module: self.run(self.compiler.hlo_pipelines(), module, true)?, signature })
+    }
+
+    /// The second half. Kernels are formed in lowering, so finding them takes a lowering of its own.
+    pub(crate) fn replace_kernels(&mut self, mut model: Model) -> Result<Model> {
+        let (compiler, module) = (self.compiler, &mut model.module);
+        if compiler.user_kernels.has_replacements() {
+            let (entry, kernels) = (&module.entry, self.generated_kernels(module)?);
+            let replaced =
+                compiler.user_kernels.replace(entry, &kernels, &|it| compiler.prepare(it))?;
+            self.swaps = self.versions().all(|(target, options)| {
+                // A schedule may name a kernel that is only there once HLO has been replaced.
+                let extract = |is_wanted: &dyn Fn(&str) -> bool| {
+                    firnc_lower::excerpts(module, &target, &options, is_wanted).unwrap_or_default()
+                };
+                compiler.user_kernels.can_swap(extract)
+            });
+            if !self.swaps {
+                module.entry = replaced;
+            }
         }
-        let kernels =
-            firnc_lower::lower(&module, &self.machine.target(), &self.options.coarse())?.kernels;
-        let optimize = |entry| {
-            let kernel = hlo::Module { name: "replacement".into(), entry };
-            Ok(self.compiler.side_job().run(self.compiler.hlo_pipelines(), kernel, false)?.entry)
-        };
-        Ok(hlo::Module {
-            entry: user_kernels.replace(&module.entry, &kernels, &optimize)?,
-            ..module
-        })
+        self.dump.iter().try_for_each(|dump| dump.hlo("cpu_after_optimizations", module))?;
+        Ok(model)
+    }
+
+    /// Those of HLO in which none has been replaced.
+    pub(crate) fn generated_kernels(&self, module: &hlo::Module) -> Result<Vec<Kernel>> {
+        Ok(firnc_lower::lower(module, &self.machine.target(), &self.options.coarse())?.kernels)
+    }
+
+    /// A tile suits one CPU, so it is for the first version only.
+    fn versions(&self) -> impl Iterator<Item = (Target, Options)> + use<> {
+        let options = std::iter::successors(Some(self.options.clone()), |it| Some(it.coarse()));
+        self.machine.targets().into_iter().zip(options)
+    }
+
+    /// One kernel of optimised HLO as a program of its own.
+    pub(crate) fn excerpt(&self, model: &Model, name: &str) -> Result<loops::Module> {
+        let target = self.machine.target();
+        let found = firnc_lower::excerpts(&model.module, &target, &self.options, |it| it == name)?;
+        let mut module = found.into_iter().next().expect("the model has the kernel");
+        self.compiler.user_kernels.splice(&mut module);
+        Ok(module)
     }
 
     /// Takes optimised HLO.
@@ -247,10 +292,12 @@ impl<'a> Job<'a> {
         self.compiler.progress.show("generating kernels");
         let mut plan = Plan::of(model.signature.clone(), Vec::new());
         let mut calls = Vec::new();
-        for target in self.machine.targets() {
-            // A tile suits one CPU, so it is for the first version only.
-            let options = if calls.is_empty() { &self.options } else { &self.options.coarse() };
-            let mut lowered = firnc_lower::lower(&model.module, &target, options)?;
+        for (target, mut options) in self.versions() {
+            options.packed.extend(plan.constants());
+            let mut lowered = firnc_lower::lower(&model.module, &target, &options)?;
+            if self.swaps {
+                self.compiler.user_kernels.swap(&mut lowered.module, &lowered.kernels);
+            }
             self.compiler.user_kernels.splice(&mut lowered.module);
             match (plan.versions.first(), &self.dump) {
                 (Some(first), _) => lowered.module.share_constants(first),
@@ -276,9 +323,11 @@ impl<'a> Job<'a> {
         if let Some(report) = &mut report {
             report.add_listings(program.listings()?);
         }
-        let compiled = Compiled { interface, program, object, report };
-        self.dump.iter().try_for_each(|dump| dump.compiled(&compiled))?;
-        Ok(compiled)
+        if let Some(dump) = &self.dump {
+            report.iter().try_for_each(|report| dump.page(report))?;
+            dump.compiled(&program, &object)?;
+        }
+        Ok(Compiled { interface, program, object, report })
     }
 
     pub(crate) fn link(&mut self, mut plan: Plan, name: &str) -> Result<(Interface, Program)> {
@@ -307,8 +356,10 @@ impl<'a> Job<'a> {
         }
 
         let Compiler { user_kernels, .. } = self.compiler;
+        let memory = Memory::of(&versions, &user_kernels.libraries());
         let mut interface =
-            Interface { member, ..Interface::new(&name, signature, counters, &versions) };
+            Interface { member, ..Interface::new(&name, signature, counters, &versions, memory) };
+        interface.max_workers = interface.max_workers.max(user_kernels.max_workers());
         interface.custom_calls.retain(|target, _| !user_kernels.defines(target));
         let description = interface.describe();
         Ok((interface, Entry { name, versions, description }))
@@ -323,6 +374,10 @@ impl<'a> Job<'a> {
 }
 
 impl Plan {
+    pub(crate) fn constants(&self) -> impl Iterator<Item = Literal> {
+        self.versions.iter().flat_map(|module| &module.constants).map(|it| it.data.clone())
+    }
+
     pub(crate) fn from_loops(module: loops::Module, machine: &Machine) -> Self {
         Self::of(module.signature(), vec![module; machine.targets().len()])
     }

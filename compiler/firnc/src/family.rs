@@ -2,33 +2,14 @@
 //! size. The first is the model as it would be alone, and the others are named after it.
 
 use crate::compiler::Plan;
-use crate::model::{Format, Pick, Program};
+use crate::input::Input;
+use crate::interface::Member;
+use crate::model::{Format, Pick};
 use crate::{Compiler, ImportOptions, Model};
-use firnc_base::{
-    Context, Literal, Port, Result, Role, Signature, bail, ensure, error, underscored,
-};
-use firnc_hlo::{Builder, Computation, Instruction, Op};
-use std::collections::{BTreeSet, HashSet};
+use firnc_base::{Context, Port, Result, Role, Signature, bail, ensure, error, underscored};
+use firnc_lower::Options;
+use std::collections::BTreeSet;
 use std::path::Path;
-
-/// An entry's place in its object.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Member {
-    /// What its signature adds to the names of the entry and the class.
-    pub key_suffix: String,
-    /// What its batch size adds to the name of the entry. A signature's first size adds nothing.
-    pub size_suffix: String,
-    pub rows: Option<usize>,
-    /// If any count can be run: the bytes of one row in each argument and then each result, or
-    /// zero for one that has no rows.
-    pub row_bytes: Option<Vec<usize>>,
-}
-
-impl Member {
-    pub(crate) fn suffix(&self) -> String {
-        format!("{}{}", self.key_suffix, self.size_suffix)
-    }
-}
 
 /// What joins the first entry.
 #[derive(Default)]
@@ -38,16 +19,16 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    /// Gives the first entry's program too. `any_count` asks for the entry that takes any count.
+    /// Gives the first entry's input too. `any_count` asks for the entry that takes any count.
     pub(crate) fn load(
         path: &Path,
         import: &ImportOptions,
         any_count: bool,
         compiler: &mut Compiler,
-    ) -> Result<(Program, Self)> {
+    ) -> Result<(Input, Self)> {
         let (keys, sizes) = (import.keys(), &import.sizes());
         if Format::of(path, import)? != Format::TensorFlow || (keys.len(), sizes.len()) == (1, 0) {
-            return Ok((Program::load(path, import, compiler)?, Self::default()));
+            return Ok((Input::load(path, import, compiler)?, Self::default()));
         }
         let has_several = keys.len() > 1 || sizes.len() > 1;
         check_flags(import, has_several, compiler)?;
@@ -79,7 +60,7 @@ impl Family {
             }
         }
         let (first, model) = members.remove(0);
-        Ok((Program::Hlo(model), Self { first, others: members }))
+        Ok((Input::Hlo(model), Self { first, others: members }))
     }
 
     /// Takes the other entries as far as loop IR, and adds them to the first's plan.
@@ -87,38 +68,15 @@ impl Family {
         plan.member = self.first;
         for (member, model) in self.others {
             let job = compiler.job_with_suffix(&model.module.name, &member.suffix())?;
-            let mut other = job.with(compiler.options.coarse()).plan(model)?;
+            let options =
+                Options { packed: plan.constants().collect(), ..compiler.options.coarse() };
+            let mut other = job.with(options).plan(model)?;
             // Equal weights would be stored once anyway, but this frees the compiler's copies.
             other.versions.iter_mut().for_each(|it| it.share_constants(&plan.versions[0]));
             plan.others.push(Plan { member, ..other });
         }
         Ok(())
     }
-}
-
-/// Makes equal constants use one piece of memory, so that each import does not hold the weights again.
-pub(crate) fn share_constants(
-    computation: &Computation,
-    known: &mut HashSet<Literal>,
-) -> Result<Computation> {
-    // Every instruction keeps its position, so operands need no renumbering.
-    let mut builder = Builder::new();
-    for Instruction { op, operands, origin, .. } in
-        computation.insts().map(|inst| &computation[inst])
-    {
-        let op = match op {
-            Op::Constant(data) => {
-                known.insert(data.clone());
-                Op::Constant(known.get(data).unwrap_or(data).clone())
-            }
-            op => {
-                op.clone().map_regions(|region| share_constants(region, known).map(Into::into))?
-            }
-        };
-        builder.set_origin(origin.clone());
-        builder.push(op, operands)?;
-    }
-    Ok(builder.finish(computation.results()))
 }
 
 fn check_flags(import: &ImportOptions, has_several: bool, compiler: &Compiler) -> Result<()> {

@@ -1,7 +1,6 @@
 //! What a caller must know of a compiled model. The header states it in C. The object carries it
 //! as JSON, so that a library or an IR dump can be run with no other file.
 
-use crate::family::Member;
 use firnc_base::{ElementType, Port, Result, Role, Shape, Signature, error};
 use firnc_llvm::Memory;
 use firnc_loops::{Module, Op};
@@ -33,12 +32,32 @@ pub struct Interface {
     pub(crate) others: Vec<Interface>,
 }
 
+/// An entry's place in its object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Member {
+    /// What its signature adds to the names of the entry and the class.
+    pub key_suffix: String,
+    /// What its batch size adds to the name of the entry. A signature's first size adds nothing.
+    pub size_suffix: String,
+    pub rows: Option<usize>,
+    /// If any count can be run: the bytes of one row in each argument and then each result, or
+    /// zero for one that has no rows.
+    pub row_bytes: Option<Vec<usize>>,
+}
+
+impl Member {
+    pub(crate) fn suffix(&self) -> String {
+        format!("{}{}", self.key_suffix, self.size_suffix)
+    }
+}
+
 impl Interface {
     pub(crate) fn new(
         entry: &str,
         signature: Signature,
         counters: Vec<String>,
         versions: &[Module],
+        Memory { scratch_bytes, worker_bytes }: Memory,
     ) -> Self {
         let (mut max_workers, mut custom_calls) = (1, BTreeMap::new());
         for function in versions.iter().flat_map(|module| &module.functions) {
@@ -50,10 +69,9 @@ impl Interface {
                 _ => {}
             });
         }
-        let (entry, Memory { scratch_bytes, worker_bytes }) = (entry.into(), Memory::of(versions));
         let (member, others) = Default::default();
         Self {
-            entry,
+            entry: entry.into(),
             signature,
             scratch_bytes,
             worker_bytes,

@@ -1,13 +1,11 @@
-//! Kernels as programs of their own, and the values that pass between them in a run.
+//! Kernels as programs of their own, and what is known of each.
 
-use crate::compiler::DEFAULT_ENTRY;
-use crate::interface::as_real;
-use crate::{Compiler, Model};
-use firnc_base::{Literal, Result, error};
+use crate::Model;
+use firnc_base::{Result, error};
 use firnc_hlo::{Builder, Computation, Extracted, Inst, Module, Op, Users, Value};
 use firnc_lower::{Boundary, Kernel, fusion_boundaries};
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// The way from the entry to a computation: instructions, and which of their regions.
 pub(crate) type Path = [(Inst, usize)];
@@ -73,88 +71,10 @@ fn boundaries(fused: &Computation) -> Result<Vec<Option<Boundary>>> {
     Ok(copies.iter().map(|values| *reasons.get(values.first()?.inst.index())?).collect())
 }
 
-fn follow<'a>(entry: &'a Computation, path: &Path) -> &'a Computation {
-    path.iter().fold(entry, |outer, &(inst, region)| outer[inst].op.regions()[region])
-}
-
-/// What a kernel was given, and what it gave.
-pub(crate) struct Observation {
-    pub arguments: Vec<Literal>,
-    pub results: Vec<Literal>,
-}
-
-pub(crate) struct Observed {
-    /// One for each piece.
-    pub kernels: Vec<Observation>,
-    /// The model's own results.
-    pub results: Vec<Literal>,
-}
-
-/// Runs the compiled model on `arguments`, and sees the values at the edges of `pieces`. A kernel
-/// in a loop is seen in the first iteration, and one in a branch as if that branch were taken.
-pub(crate) fn observe(
-    compiler: &Compiler,
-    model: &Model,
-    arguments: &[Literal],
-    pieces: &[Piece],
-) -> Result<Observed> {
-    let entry = &model.module.entry;
-    // A region comes after the computation around it, which must supply its arguments.
-    let mut wanted: BTreeMap<&Path, BTreeSet<Value>> = BTreeMap::new();
-    wanted.insert(&[], entry.results().iter().copied().collect());
-    for Piece { kernel, hlo, .. } in pieces {
-        wanted.entry(&kernel.region).or_default().extend(hlo.inputs.iter().chain(&hlo.outputs));
-        for (depth, &(inst, _)) in kernel.region.iter().enumerate() {
-            let outer = &kernel.region[..depth];
-            wanted.entry(outer).or_default().extend(passed_in(follow(entry, outer), inst));
-        }
-    }
-
-    let mut seen: HashMap<(&Path, Value), Literal> = HashMap::new();
-    let recall = |seen: &HashMap<_, Literal>, path, values: &[Value]| {
-        Vec::from_iter(values.iter().map(|&value| seen[&(path, value)].clone()))
-    };
-    for (path, values) in wanted {
-        let arguments = match path.split_last() {
-            None => {
-                arguments.iter().map(|array| array.reinterpret(as_real(array.shape()))).collect()
-            }
-            Some((&(inst, _), outer)) => {
-                recall(&seen, outer, passed_in(follow(entry, outer), inst))
-            }
-        };
-        let results = compute(compiler, follow(entry, path), &arguments, &values)?;
-        seen.extend(values.into_iter().map(|value| (path, value)).zip(results));
-    }
-    let observation = pieces.iter().map(|Piece { kernel, hlo, .. }| Observation {
-        arguments: recall(&seen, &kernel.region, &hlo.inputs),
-        results: recall(&seen, &kernel.region, &hlo.outputs),
-    });
-    let results = recall(&seen, &[], entry.results()).into_iter().zip(&model.signature.results);
-    let results = results.map(|(array, port)| array.reinterpret(port.shape.clone()));
-    Ok(Observed { kernels: observation.collect(), results: results.collect() })
-}
-
 /// The values that a loop or a conditional gives to its regions.
 pub(crate) fn passed_in(computation: &Computation, inst: Inst) -> &[Value] {
     let has_selector = matches!(computation[inst].op, Op::Conditional { .. });
     &computation[inst].operands[usize::from(has_selector)..]
-}
-
-/// Compiles and runs a copy of optimised HLO whose results are `values`.
-fn compute(
-    compiler: &Compiler,
-    computation: &Computation,
-    arguments: &[Literal],
-    values: &BTreeSet<Value>,
-) -> Result<Vec<Literal>> {
-    let (parameters, insts) =
-        (computation.parameters().collect(), Vec::from_iter(computation.insts()));
-    let entry =
-        computation.outline(parameters, &insts, values.iter().copied().collect()).computation;
-    let mut job = compiler.side_job();
-    let plan = job.lower(&Model::from_hlo(Module { name: "observed".into(), entry }), false)?;
-    job.generate(plan, DEFAULT_ENTRY)?.load()?.run(arguments)
 }
 
 /// What is known of a kernel without running it.
@@ -170,6 +90,17 @@ pub(crate) struct Facts {
     pub schedule: String,
     /// Why fusion went no further.
     pub boundary: String,
+}
+
+/// One kernel's part in one run.
+#[derive(Clone, serde::Serialize)]
+pub(crate) struct Timing {
+    pub seconds: f64,
+    pub calls: i64,
+    pub gflops: f64,
+    pub gbytes_per_second: f64,
+    /// The least time that the hardware allows, as a share of the time taken.
+    pub roofline: f64,
 }
 
 impl Piece<'_> {

@@ -1,12 +1,10 @@
-//! The ways in: which kind of file a path names, and how each becomes a program.
+//! The ways in: which kind of file a path names, and how each becomes a model.
 
-use crate::Compiler;
-use crate::compiler::{Job, Plan};
-use crate::family::share_constants;
 use crate::files::{extension, read};
 use crate::text::Text;
 use crate::values::positive;
-use firnc_base::{Context, Result, Signature, bail, error};
+use firnc_base::{Context, Literal, Result, Signature, bail, error};
+use firnc_hlo::{Builder, Computation, Instruction, Op};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
 };
@@ -72,7 +70,7 @@ impl ImportOptions {
         self.batch_sizes.iter().map(|size| size.get() as usize).collect()
     }
 
-    fn first(&self) -> [Pick<'_>; 1] {
+    pub(crate) fn first(&self) -> [Pick<'_>; 1] {
         [Pick { key: self.keys()[0], rows: self.sizes().first().copied() }]
     }
 }
@@ -83,7 +81,7 @@ impl Model {
         Ok(Self::load_each(path, options, &options.first(), Vec::new())?.remove(0))
     }
 
-    fn load_each(
+    pub(crate) fn load_each(
         path: &Path,
         options: &ImportOptions,
         picks: &[Pick],
@@ -101,24 +99,6 @@ impl Model {
     /// A model whose arguments and results have no names.
     pub fn from_hlo(module: firnc_hlo::Module) -> Self {
         Self { signature: module.signature(), module }
-    }
-}
-
-impl Compiler {
-    /// Reads a model, and ties its custom calls to the user's kernels.
-    pub(crate) fn load(&self, path: &Path, options: &ImportOptions) -> Result<Model> {
-        Ok(self.load_each(path, options, &options.first())?.remove(0))
-    }
-
-    pub(crate) fn load_each(
-        &self,
-        path: &Path,
-        options: &ImportOptions,
-        picks: &[Pick],
-    ) -> Result<Vec<Model>> {
-        let mut models = Model::load_each(path, options, picks, self.user_kernels.custom_ops())?;
-        self.user_kernels.bind(&mut models)?;
-        Ok(models)
     }
 }
 
@@ -151,37 +131,6 @@ impl Format {
             .help("a GraphDef in text form must end in .pbtxt"));
         }
         Ok(format)
-    }
-}
-
-/// What can be compiled.
-pub(crate) enum Program {
-    Hlo(Model),
-    Loops(firnc_loops::Module),
-}
-
-impl Program {
-    pub(crate) fn load(path: &Path, options: &ImportOptions, compiler: &Compiler) -> Result<Self> {
-        match Format::of(path, options)? {
-            Format::Loops => {
-                let module = Text::read(path)?;
-                compiler.user_kernels.check_outside_calls(&module).and(Ok(Self::Loops(module)))
-            }
-            _ => compiler.load(path, options).map(Self::Hlo),
-        }
-    }
-
-    /// Takes the program as far as loop IR.
-    pub(crate) fn plan(self, compiler: &Compiler) -> Result<(Job<'_>, Plan)> {
-        match self {
-            Self::Hlo(model) => {
-                let mut job = compiler.job(&model.module.name)?;
-                job.plan(model).map(|plan| (job, plan))
-            }
-            Self::Loops(module) => {
-                Ok((compiler.job(&module.name)?, Plan::from_loops(module, &compiler.machine)))
-            }
-        }
     }
 }
 
@@ -279,6 +228,28 @@ impl Graph {
         let Some(prefix) = prefix else { return Ok(()) };
         Checkpoint::open(&prefix, &mut bytes)?.restore(self.definition())
     }
+}
+
+/// Makes equal constants use one piece of memory, so that each import does not hold the weights again.
+fn share_constants(computation: &Computation, known: &mut HashSet<Literal>) -> Result<Computation> {
+    // Every instruction keeps its position, so operands need no renumbering.
+    let mut builder = Builder::new();
+    for Instruction { op, operands, origin, .. } in
+        computation.insts().map(|inst| &computation[inst])
+    {
+        let op = match op {
+            Op::Constant(data) => {
+                known.insert(data.clone());
+                Op::Constant(known.get(data).unwrap_or(data).clone())
+            }
+            op => {
+                op.clone().map_regions(|region| share_constants(region, known).map(Into::into))?
+            }
+        };
+        builder.set_origin(origin.clone());
+        builder.push(op, operands)?;
+    }
+    Ok(builder.finish(computation.results()))
 }
 
 fn checkpoint_beside(graph: &Path) -> Result<Option<PathBuf>> {

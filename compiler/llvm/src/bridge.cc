@@ -1,6 +1,8 @@
-// The two things that LLVM's C API cannot do: read its tables of triples, CPUs and features, for
-// machine/catalog.rs, and hand over output as it is made, for session.rs.
+// What LLVM's C API cannot do: read its tables of triples, CPUs and features, for
+// machine/catalog.rs, and hand over output and stack slots as they are made, for session.rs.
 
+#include <llvm/IR/DiagnosticHandler.h>
+#include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -32,7 +34,21 @@ class Stream : public llvm::raw_pwrite_stream {
   uint64_t end_ = 0;
 };
 
+struct StackSlots : llvm::DiagnosticHandler {
+  explicit StackSlots(const llvm::DiagnosticHandler& handler) : DiagnosticHandler(handler) {}
+  bool isAnyRemarkEnabled() const override { return true; }
+  bool isAnalysisRemarkEnabled(llvm::StringRef pass) const override {
+    return pass == "stack-frame-layout";
+  }
+};
+
 }  // namespace
+
+// Makes the context's handler get a remark for each function, which lists its stack slots.
+extern "C" void firnc_report_stack_slots(llvm::LLVMContext* context) {
+  context->setDiagnosticHandler(std::make_unique<StackSlots>(*context->getDiagHandlerPtr()),
+                                /*RespectFilters=*/true);
+}
 
 extern "C" bool firnc_generate(llvm::TargetMachine* machine, llvm::Module* module, bool as_assembly,
                                void* state, Write write) {

@@ -67,7 +67,8 @@ impl Program {
     }
 
     pub(crate) fn optimize(&self, session: &Session, main_unit: &Module) -> Result<()> {
-        let inline = if self.libraries.is_empty() { "always-inline" } else { "cgscc(inline)" };
+        let inline =
+            if self.libraries.is_empty() { "always-inline" } else { "cgscc(inline),globaldce" };
         session.run_passes(main_unit, &format!("{inline},{PASSES}"))
     }
 

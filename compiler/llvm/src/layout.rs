@@ -25,20 +25,45 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Enough for whichever of an entry's versions runs.
-    pub fn of(versions: &[Module]) -> Self {
-        versions.iter().map(|module| Layout::new(module).memory()).fold(Self::default(), |a, b| {
-            Self {
-                scratch_bytes: a.scratch_bytes.max(b.scratch_bytes),
-                worker_bytes: a.worker_bytes.max(b.worker_bytes),
-            }
-        })
+    pub(crate) fn max(self, other: Self) -> Self {
+        Self {
+            scratch_bytes: self.scratch_bytes.max(other.scratch_bytes),
+            worker_bytes: self.worker_bytes.max(other.worker_bytes),
+        }
+    }
+}
+
+/// A whole program behind a custom call. It is given memory and threads as a function is.
+#[derive(Clone, Debug)]
+pub(crate) struct Guest {
+    symbol: String,
+    /// All of its scratch memory that comes before its workers' areas.
+    pub(crate) shared_bytes: usize,
+    worker_bytes: usize,
+}
+
+impl Guest {
+    pub(crate) fn new(symbol: &str, Memory { scratch_bytes, worker_bytes }: Memory) -> Self {
+        let shared_bytes = scratch_bytes.saturating_sub(worker_bytes);
+        // It finds its memory from the first worker's area, so there must be one.
+        Self {
+            symbol: symbol.into(),
+            shared_bytes,
+            worker_bytes: worker_bytes.max(SCRATCH_ALIGNMENT),
+        }
+    }
+
+    fn frame(&self) -> Frame {
+        let area = |own_bytes| Area { own_bytes, callees_bytes: 0 };
+        let (shared, worker) = (area(self.shared_bytes), area(self.worker_bytes));
+        Frame { shared, worker, forks: true, fallible: true, ..Frame::default() }
     }
 }
 
 pub(crate) struct Layout {
     /// One for each function.
     pub(crate) frames: Vec<Frame>,
+    guests: Vec<Guest>,
 }
 
 /// What a function and its callees need.
@@ -72,14 +97,18 @@ impl Area {
 }
 
 impl Layout {
-    pub(crate) fn new(module: &Module) -> Self {
-        let mut frames = Vec::new();
+    pub(crate) fn new(module: &Module, guests: Vec<Guest>) -> Self {
+        let mut layout = Self { frames: Vec::new(), guests };
         for function in &module.functions {
             let mut frame = Frame::default();
-            frame.place(function, &function.body, &frames, false, 0);
-            frames.push(frame);
+            frame.place(function, &function.body, &layout, false, 0);
+            layout.frames.push(frame);
         }
-        Self { frames }
+        layout
+    }
+
+    pub(crate) fn guest(&self, symbol: &str) -> Option<&Guest> {
+        self.guests.iter().find(|guest| guest.symbol == symbol)
     }
 
     pub(crate) fn entry(&self) -> &Frame {
@@ -110,7 +139,7 @@ impl Frame {
         &mut self,
         function: &Function,
         block: &Block,
-        earlier: &[Frame],
+        earlier: &Layout,
         in_parallel: bool,
         mut top: usize,
     ) {
@@ -120,7 +149,10 @@ impl Frame {
                     let buffer = instruction.results[0];
                     top = self.allocate(buffer, function.shape(buffer).bytes(), in_parallel, top);
                 }
-                Op::Call { function, .. } => self.call(&earlier[*function], in_parallel),
+                Op::Call { function, .. } => self.call(&earlier.frames[*function], in_parallel),
+                Op::CustomCall(call) if let Some(guest) = earlier.guest(&call.target) => {
+                    self.call(&guest.frame(), in_parallel);
+                }
                 Op::CustomCall(call) => self.fallible |= call.api != CustomCallApi::Original,
                 Op::Parallel { count, body } if !in_parallel => {
                     self.forks |= *count > 1;

@@ -4,7 +4,6 @@
 //! object, LLVM IR or assembly. [`Loaded`] runs an object in this process.
 
 mod codegen;
-mod cpuid;
 mod emit;
 mod layout;
 mod library;
@@ -12,6 +11,7 @@ mod load;
 mod machine;
 mod object;
 mod program;
+mod registry;
 mod run;
 mod session;
 mod text;

@@ -1,7 +1,7 @@
 //! LLVM IR that users give: kernels to link in, and whole programs to compile.
 
+use crate::layout::{Guest, Layout, Memory};
 use crate::machine::{Machine, Triple};
-use crate::program::description_symbol;
 use crate::session::{Output, Session, from_llvm};
 use firnc_base::{Context, Result, ensure};
 use inkwell::GlobalVisibility;
@@ -16,6 +16,23 @@ pub struct Library {
     /// For messages.
     pub name: String,
     pub bytes: Vec<u8>,
+    pub(crate) guest: Option<Guest>,
+}
+
+impl Memory {
+    /// Enough for whichever of an entry's versions runs, once `libraries` are linked in.
+    pub fn of(versions: &[firnc_loops::Module], libraries: &[Library]) -> Self {
+        let each = versions.iter().map(|module| Layout::new(module, guests(libraries)).memory());
+        each.fold(Self::default(), Self::max)
+    }
+}
+
+pub(crate) fn description_symbol(entry: &str) -> String {
+    format!("{entry}_description")
+}
+
+pub(crate) fn guests(libraries: &[Library]) -> Vec<Guest> {
+    libraries.iter().filter_map(|library| library.guest.clone()).collect()
 }
 
 /// Compiles a whole program, such as a dump, to an object.
@@ -26,6 +43,10 @@ pub fn compile_ir(machine: &Machine, program: &Library) -> Result<Vec<u8>> {
 }
 
 impl Library {
+    pub fn new(name: String, bytes: Vec<u8>) -> Self {
+        Self { name, bytes, guest: None }
+    }
+
     /// The functions that it exports, and how many parameters each has.
     pub fn functions(&self, machine: &Machine) -> Result<BTreeMap<String, usize>> {
         let session = Session::new(machine);
@@ -48,13 +69,14 @@ impl Library {
         }))
     }
 
-    /// Turns a whole program into the custom call `symbol`, which takes a status. The call's results
-    /// are the `results` of `entry`, and then its scratch memory.
+    /// Turns a whole program into the custom call `symbol`, which takes a status. `entry` has
+    /// so many `results`, and needs `memory`.
     pub fn behind_custom_call(
         &self,
         machine: &Machine,
         entry: &str,
         results: usize,
+        memory: Memory,
         symbol: &str,
     ) -> Result<Self> {
         let session = Session::new(machine);
@@ -64,14 +86,20 @@ impl Library {
         for global in defined.filter(|&global| !name(global).starts_with("llvm.")) {
             global.set_name(&format!("{symbol}.{}", name(global)));
         }
+        let guest = Guest::new(symbol, memory);
         let adapter = include_str!("adapter.ll")
             .replace("$SYMBOL", symbol)
             .replace("$ENTRY", entry)
-            .replace("$RESULTS", &results.to_string())
+            .replace("$HAS_ONE_RESULT", &(results == 1).to_string())
+            .replace("$SHARED_BYTES", &guest.shared_bytes.to_string())
             .replace("$SIZE", &format!("i{}", 8 * machine.triple.pointer_bytes()));
-        let adapter = Self { name: self.name.clone(), bytes: adapter.into() };
+        let adapter = Self::new(self.name.clone(), adapter.into());
         module.link_in_module(adapter.parse(&session, machine)?).map_err(from_llvm)?;
-        Ok(Self { bytes: module.print_to_string().to_bytes().into(), ..adapter })
+        Ok(Self {
+            bytes: module.print_to_string().to_bytes().into(),
+            guest: Some(guest),
+            ..adapter
+        })
     }
 
     fn parse<'c>(&self, session: &'c Session, machine: &Machine) -> Result<Module<'c>> {

@@ -1,6 +1,6 @@
 //! Loads an object into this process, so that what is run here is the very code that is shipped.
 
-use crate::session::initialize;
+use crate::registry::initialize;
 use firnc_base::{Error, Result, error};
 use inkwell::support::{load_visible_symbols, search_for_address_of_symbol};
 use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;

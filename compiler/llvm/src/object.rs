@@ -11,8 +11,8 @@ pub struct Object {
     weights: WeightBlock,
     /// `None` if there is no placeholder, since the code uses no constant.
     after: Option<Vec<u8>>,
-    /// The most stack that a call takes, not counting the executor's and outside functions' own,
-    /// nor spilled vector registers on RISC-V, whose size the CPU decides.
+    /// The most stack that a call takes, not counting the executor's and outside functions' own.
+    /// On RISC-V it allows for vector registers of up to 1024 bits.
     pub stack_bytes: usize,
 }
 

@@ -1,6 +1,6 @@
 //! What goes into one object: entries, their versions, one copy of the weights, and users' code.
 
-use crate::library::Library;
+use crate::library::{Library, description_symbol, guests};
 use crate::machine::Machine;
 use crate::version::Version;
 use crate::weights::WeightBlock;
@@ -33,10 +33,6 @@ impl Export {
     }
 }
 
-pub(crate) fn description_symbol(entry: &str) -> String {
-    format!("{entry}_description")
-}
-
 /// A program that is ready to become an object, LLVM IR or assembly.
 pub struct Program {
     pub(crate) machine: Machine,
@@ -52,7 +48,9 @@ impl Program {
         let mut weights = WeightBlock::default();
         let export = |Entry { name, versions, description }| {
             assert_eq!(versions.len(), machine.cpus.len(), "each target needs its version");
-            let version = |(module, cpu)| Version::new(&name, module, machine, cpu, &mut weights);
+            let version = |(module, cpu)| {
+                Version::new(&name, module, machine, cpu, guests(&libraries), &mut weights)
+            };
             let versions = versions.into_iter().zip(&machine.cpus).map(version).collect();
             Export { name, versions, description }
         };

@@ -37,7 +37,7 @@ impl Executable {
             [Access::In, Access::Out].map(|access| module.ports(access).cloned().collect());
         let expand = |target| firnc_loops::pipeline(target).run(module.clone(), &mut Unobserved);
         let versions = machine.targets().iter().map(expand).collect::<Result<Vec<_>>>()?;
-        let memory = Memory::of(&versions);
+        let memory = Memory::of(&versions, &[]);
         let entry = Entry { name: "entry".into(), versions, description: String::new() };
         let object = Program::new(machine, vec![entry], Vec::new())?.object()?;
         Ok(Self { loaded: Loaded::new(&object.to_bytes())?, arguments, results, memory })

@@ -8,43 +8,20 @@ use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::support::LLVMString;
-use inkwell::targets::{
-    InitializationConfig, RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple,
-};
+use inkwell::targets::{RelocMode, Target, TargetMachine, TargetMachineOptions, TargetTriple};
 use llvm_sys::LLVMDiagnosticSeverity;
 use llvm_sys::core::{
     LLVMContextSetDiagnosticHandler, LLVMDisposeMessage, LLVMGetDiagInfoDescription,
     LLVMGetDiagInfoSeverity,
 };
-use llvm_sys::prelude::{LLVMDiagnosticInfoRef, LLVMModuleRef};
-use llvm_sys::support::LLVMParseCommandLineOptions;
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef, LLVMModuleRef};
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
-use std::sync::Once;
 
 /// Kernels arrive vectorised and unrolled, so this only tidies up and hoists.
 pub(crate) const PASSES: &str =
     "function(sroa,early-cse<memssa>,simplifycfg,loop-mssa(licm),early-cse)";
-
-/// Registers LLVM's code generators. Any thread may call it, any number of times.
-pub(crate) fn initialize() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let config = InitializationConfig::default();
-        Target::initialize_aarch64(&config);
-        Target::initialize_arm(&config);
-        Target::initialize_riscv(&config);
-        Target::initialize_webassembly(&config);
-        Target::initialize_x86(&config);
-        // Loops step their own pointers; see emit/control.rs.
-        let options = [c"firnc".as_ptr(), c"-disable-lsr".as_ptr()];
-        // SAFETY: they are C strings, and no thread uses LLVM's code generators yet.
-        unsafe {
-            LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr())
-        };
-    });
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Output {
@@ -64,6 +41,8 @@ unsafe extern "C" {
         sink: *mut c_void,
         write: unsafe extern "C" fn(*mut c_void, u64, *const u8, usize),
     ) -> bool;
+
+    fn firnc_report_stack_slots(context: LLVMContextRef);
 }
 
 unsafe extern "C" fn write(sink: *mut c_void, offset: u64, bytes: *const u8, length: usize) {
@@ -80,7 +59,7 @@ pub(crate) fn put(file: &mut Vec<u8>, offset: usize, bytes: &[u8]) {
 #[derive(Default)]
 struct Diagnostics {
     errors: Vec<String>,
-    frames: Vec<(String, usize)>,
+    remarks: Vec<String>,
 }
 
 pub(crate) struct Session<'m> {
@@ -139,11 +118,18 @@ impl<'m> Session<'m> {
     pub(crate) fn measure_frames(&self, module: &Module) {
         let report = self.context.create_string_attribute("warn-stack-size", "0");
         module.get_functions().for_each(|f| f.add_attribute(AttributeLoc::Function, report));
+        if self.machine.longest_scalable_vector().is_some() {
+            // SAFETY: the context is alive.
+            unsafe { firnc_report_stack_slots(self.context.raw()) };
+        }
     }
 
-    /// The symbol and the frame's bytes of each function that has one.
+    /// Symbols, and bytes that their frames take.
     pub(crate) fn frames(&self) -> Vec<(String, usize)> {
-        std::mem::take(&mut self.diagnostics.borrow_mut().frames)
+        let remarks = std::mem::take(&mut self.diagnostics.borrow_mut().remarks);
+        let bits = self.machine.longest_scalable_vector();
+        let frame = |text: &String| fixed_frame(text).or_else(|| scalable_frame(text, bits?));
+        remarks.iter().filter_map(frame).collect()
     }
 
     pub(crate) fn generate(&self, module: &Module, output: Output, mut sink: Sink) -> Result<()> {
@@ -207,12 +193,24 @@ extern "C" fn record(info: LLVMDiagnosticInfoRef, state: *mut c_void) {
     let mut diagnostics = diagnostics.borrow_mut();
     match severity {
         LLVMDiagnosticSeverity::LLVMDSError => diagnostics.errors.push(text),
-        _ => diagnostics.frames.extend(frame(&text)),
+        _ => diagnostics.remarks.push(text),
     }
 }
 
 /// Reads "stack frame size (N) exceeds limit (0) in function 'F'".
-fn frame(warning: &str) -> Option<(String, usize)> {
+fn fixed_frame(warning: &str) -> Option<(String, usize)> {
     let (bytes, rest) = warning.split_once("stack frame size (")?.1.split_once(')')?;
     Some((rest.split('\'').nth(1)?.to_string(), bytes.parse().ok()?))
+}
+
+/// Reads "Function: F" and a line for each slot, such as "Offset: [SP-8], ..., Size: vscale x 16".
+/// `vscale` is the length of a vector register in units of 64 bits.
+fn scalable_frame(remark: &str, vector_bits: usize) -> Option<(String, usize)> {
+    const ALIGNMENT: usize = 16;
+    let mut lines = remark.split_once("Function: ")?.1.lines();
+    let function = lines.next()?.to_string();
+    let sizes =
+        lines.filter_map(|line| line.split_once("Size: vscale x ")?.1.parse::<usize>().ok());
+    let bytes = sizes.sum::<usize>().next_multiple_of(ALIGNMENT) * (vector_bits / 64);
+    (bytes > 0).then_some((function, bytes))
 }

@@ -1,6 +1,6 @@
 //! One entry's code for one CPU, with all that is decided about it before any LLVM IR is made.
 
-use crate::layout::Layout;
+use crate::layout::{Guest, Layout};
 use crate::machine::{Cpu, Machine};
 use crate::weights::WeightBlock;
 use firnc_base::{Target, underscored};
@@ -47,6 +47,7 @@ impl Version {
         module: Module,
         machine: &Machine,
         cpu: &Cpu,
+        guests: Vec<Guest>,
         weights: &mut WeightBlock,
     ) -> Self {
         let prefix = match machine.cpus.len() {
@@ -56,7 +57,7 @@ impl Version {
         Self {
             cpu: cpu.clone(),
             target: machine.target_of(cpu),
-            layout: Layout::new(&module),
+            layout: Layout::new(&module, guests),
             constant_offsets: module.constants.iter().map(|c| weights.add(&c.data)).collect(),
             symbols: symbols(&prefix, &module),
             placements: placements(&module),

@@ -41,6 +41,16 @@ def test_dumps_have_xlas_names():
     assert re.search(r"^;.*LLVM 22", only("dump/*with-opt.ll").read_text(), re.M)
 
 
+def test_the_recorded_flags_can_be_used_again():
+    flags = ["--xla_disable_hlo_passes=layout,simplify", "--xla_dump_hlo_module_re=\\w|' \""]
+    compile_model(DIGITS, NATIVE, "--xla_dump_to=dump", *flags)
+    recorded = Path("dump/execution_options.txt")
+    assert f"{flags[0]}\n" in recorded.read_text()
+    compile_model(DIGITS, NATIVE, "--xla_dump_to=again", env={"XLA_FLAGS": str(recorded)})
+    assert Path("again", recorded.name).read_text() == recorded.read_text()
+    assert only("again/*.o").read_bytes() == only("dump/*.o").read_bytes()
+
+
 def test_dumping_does_not_change_the_object():
     compile_model(DIGITS, name="plain")
     compile_model(

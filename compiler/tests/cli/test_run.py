@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
@@ -128,6 +129,28 @@ def test_verify_catches_a_broken_kernel():
     broken = next(kernel["name"] for kernel in kernels(NETWORK) if "block/relu" in kernel["nodes"])
     said = refusal("verify", *NETWORK, "--add_pass=bug:lower:sed s/maximum/minimum/")
     assert f"kernel `{broken}` is the first that is out of bounds" in said
+
+
+def test_verify_sees_every_trip_of_a_loop():
+    Path("loop.hlo").write_text("""HloModule loop
+        more { s = (s32[]) parameter(0)
+               i = s32[] get-tuple-element(s), index=0
+               end = s32[] constant(9)
+               ROOT p = pred[] compare(i, end), direction=LT }
+        step { s = (s32[]) parameter(0)
+               i = s32[] get-tuple-element(s), index=0
+               one = s32[] constant(1)
+               mixed = s32[] or(i, one)
+               j = s32[] add(mixed, one)
+               ROOT t = (s32[]) tuple(j) }
+        ENTRY main { i = s32[] parameter(0)
+               s = (s32[]) tuple(i)
+               ROOT w = (s32[]) while(s), condition=more, body=step }""")
+    np.save("arg0.npy", np.int32(0))
+    assert re.search(r" 6 .* ok\n.* 5 .* ok\n", firnc("verify", "loop.hlo", "--arg=."))
+    # Both give 1 for 0, but then 2 | 1 is 3.
+    bug = "--add_pass=bug:lower:sed 's/= or /= maximum /'"
+    assert "in its run 2, " in refusal("verify", "loop.hlo", "--arg=.", bug)
 
 
 def test_bench_and_profile():

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from authoring import kernels, results, write
-from driving import NETWORK, compile_model, firnc, hlo, refusal
+from authoring import kernels, program, results, write
+from driving import MODELS, NETWORK, compile_model, firnc, hlo, only, refusal, run
 
+SHARED_BUFFERS = [MODELS / "shared_buffers.hlo"]
 X = np.linspace(-1, 1, 48 * 64, dtype=np.float32).reshape(48, 64)
 
 
@@ -36,16 +37,78 @@ def test_an_edited_kernel_goes_back(level, old, new):
     file.write_text(file.read_text().replace(old, new))
     y, _ = results(model, [x, x.T.copy()], f"--replace_kernel=dot_first={file}")
     np.testing.assert_allclose(y, x @ x.T, rtol=1e-5)
+    said = refusal("verify", *model, f"--replace_kernel=dot_first={file}")
+    assert "kernel `dot_first` is the first that is out of bounds" in said
+
+
+def extract_all(model, level):
+    """The flags that put every kernel back."""
+    flags = []
+    for name in [kernel["name"] for kernel in kernels(model)]:
+        firnc("extract", *model, f"--kernel={name}", f"--out_dir={name}")
+        firnc("run", f"{name}/kernel.{level}", f"--arg={name}", f"--expect={name}")
+        flags.append(f"--replace_kernel={name}={name}/kernel.{level}")
+    return flags
 
 
 @pytest.mark.parametrize("level", ["hlo", "loops", "ll"])
-def test_all_kernels_can_be_replaced_at_once(level):
-    firnc("run", *NETWORK, "--out_dir=expected")
-    flags = []
-    for name in [kernel["name"] for kernel in kernels(NETWORK)]:
-        firnc("extract", *NETWORK, f"--kernel={name}", f"--out_dir={name}")
-        flags.append(f"--replace_kernel={name}={name}/kernel.{level}")
-    firnc("run", *NETWORK, *flags, "--expect=expected", "--threads=2")
+@pytest.mark.parametrize("model", [NETWORK, SHARED_BUFFERS], ids=["network", "shared"])
+def test_all_kernels_can_be_replaced_at_once(model, level):
+    firnc("run", *model, "--out_dir=expected")
+    flags = extract_all(model, level)
+    firnc("run", *model, *flags, "--expect=expected", "--threads=2")
+    assert firnc("verify", *model, *flags).count("(replaced)") == len(flags)
+
+
+@pytest.mark.parametrize("model", [NETWORK, SHARED_BUFFERS], ids=["network", "shared"])
+def test_loop_ir_that_goes_back_is_the_same_machine_code(model):
+    def code(*flags):
+        compile_model(model, "--target_cpu=native", *flags)
+        run("llvm-objcopy-22", "--dump-section=.text=code", "model.o")
+        return Path("code").read_bytes()
+
+    assert code(*extract_all(model, "loops")) == code()
+
+
+def test_an_edited_entry_is_not_skipped():
+    model, x = two_products(), np.abs(X)
+    firnc("extract", *model, "--kernel=dot_first", "--out_dir=k")
+    file = Path("k/kernel.loops")
+    file.write_text(file.read_text().removesuffix("}\n") + "  store %2[0], 7.0\n}\n")
+    y, _ = results(model, [x, x.T.copy()], f"--replace_kernel=dot_first={file}")
+    assert y[0, 0] == 7 and (y.flat[1:] < 0).all()
+
+
+def test_edited_weights_go_back():
+    model = hlo(
+        "x = f32[4] parameter(0)", "w = f32[4] constant({1, 2, 3, 4})", "y = f32[4] multiply(x, w)"
+    )
+    [flag] = extract_all(model, "loops")
+    file = only("*/kernel.loops")
+    file.write_text(file.read_text().replace("4.0}", "9.0}"))
+    assert results(model, [np.ones(4, "f4")], flag)[0].tolist() == [1, 2, 3, 9]
+
+
+def test_llvm_ir_runs_on_the_threads_of_the_model():
+    flags = ["--target_cpu=native", "--entry_point=model", *extract_all(NETWORK, "ll")]
+    compile_model(NETWORK, *flags)
+    source = """#include <cstdio>
+        #include "model.h"
+        alignas(64) char scratch[model_SCRATCH_BYTES];
+        float image[3 * 29 * 31 * 37], mixer[37 * 37], softmax[3 * 37], sum[3 * 29 * 31 * 37];
+        size_t most = 0;
+        void share(void *, firnc_task task, void *context, size_t count) {
+          most = count > most ? count : most;
+          task(context, 0, count, 0);
+        }
+        int main() {
+          const void *arguments[] = {image, mixer};
+          void *results[] = {softmax, sum};
+          const firnc_executor executor = {share, nullptr};
+          model(arguments, results, scratch, &executor);
+          std::printf("%d", most > 1 && most == model_MAX_WORKERS);
+        }"""
+    assert program(source) == "1"
 
 
 def test_a_replacement_must_fit():

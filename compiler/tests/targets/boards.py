@@ -32,6 +32,11 @@ def x86(cpu, *flags):
     return linux("x86_64-linux-gnu", "gcc", f"qemu-x86_64 -cpu {cpu}", *flags)
 
 
+def riscv_with_vectors(bits):
+    runner = f"qemu-riscv64 -cpu rv64,v=true,vext_spec=v1.0,vlen={bits}"
+    return linux("riscv64-linux-gnu", "riscv64-linux-gnu-gcc", runner, "--target_features=+v")
+
+
 def cortex_m(cpu, board):
     start_up = ["-nostartfiles", f"-T{MICROCONTROLLER / 'board.ld'}", MICROCONTROLLER / "board.c"]
     return Board(
@@ -65,12 +70,8 @@ COMMON = {
 OTHERS = {
     "armv7": linux("armv7-linux-gnueabihf", "arm-linux-gnueabihf-gcc", "qemu-arm"),
     "riscv64": linux("riscv64-linux-gnu", "riscv64-linux-gnu-gcc", "qemu-riscv64"),
-    "riscv64v": linux(
-        "riscv64-linux-gnu",
-        "riscv64-linux-gnu-gcc -DSCALABLE_VECTORS",
-        "qemu-riscv64 -cpu rv64,v=true,vext_spec=v1.0",
-        "--target_features=+v",
-    ),
+    "riscv64v": riscv_with_vectors(128),
+    "riscv64v-1024": riscv_with_vectors(1024),
     "wasm32": Board(
         ["--target_triple=wasm32-unknown-unknown"],
         [

@@ -4,15 +4,8 @@
 
 #include "model.h"
 
-// The header's figure leaves out spilled vector registers on RISC-V, whose size the CPU decides.
-#ifdef SCALABLE_VECTORS
-#define STACK_BYTES (model_STACK_BYTES + 4096)
-#else
-#define STACK_BYTES model_STACK_BYTES
-#endif
-
 enum { OK = 0, DIFFERS = 10, DEEP_STACK = 11, NO_FILE = 12 };
-enum { WORKERS = 2, PAINT = 0xa5, PAINTED = STACK_BYTES + 4096 };
+enum { WORKERS = 2, PAINT = 0xa5, PAINTED = model_STACK_BYTES + 4096 };
 
 _Alignas(16) unsigned char arguments[ARGUMENT_BYTES + 1], results[RESULT_BYTES + 1];
 static _Alignas(16) unsigned char again[RESULT_BYTES + 1];
@@ -50,7 +43,7 @@ int check(void) {
   lay_out(outputs, results, info->results, info->num_results);
   repaint();
   model(inputs, outputs, scratch, NULL);
-  if (repaint() > STACK_BYTES) return DEEP_STACK;
+  if (repaint() > model_STACK_BYTES) return DEEP_STACK;
   for (size_t i = 0; i < sizeof results; ++i) {
     if (results[i] != again[i]) return DIFFERS;
   }

@@ -8,7 +8,7 @@ import wave
 
 import numpy as np
 
-from boards import MICROCONTROLLER, OTHERS, Case, check
+from boards import MICROCONTROLLER, Case, check
 from driving import NETWORK, hlo
 
 UNARY = [
@@ -55,7 +55,7 @@ def test_arithmetic(board):
         for op in BINARY if values is floats else ["divide", "remainder", "shift-left"]:
             add(kind, f"{op}({x}, {y})")
         # QEMU 7.2 aborts on RISC-V's vector conversion of floats to integers.
-        aborts = values is floats and board is OTHERS["riscv64v"]
+        aborts = values is floats and "--target_features=+v" in board.flags
         for other in ["pred", "f16", "f32", *([] if aborts else ["u8", "s32", "u64"])]:
             add(other, f"convert({x})")
     shapes, names = (", ".join(column) for column in zip(*results, strict=True))

@@ -9,7 +9,8 @@ use crate::dump::proto::hlo_snapshot;
 use crate::emit::{self, check_entry_point, library, python};
 use crate::family::Family;
 use crate::files::{Outputs, print, way_from};
-use crate::model::{Program, read_config};
+use crate::input::Input;
+use crate::model::read_config;
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
 use firnc_base::{Context, Result, ensure, error};
 use firnc_llvm::{Machine, Stage, Weights};
@@ -145,16 +146,16 @@ impl Compile {
         self.build.steer_dumps(&mut compiler)?;
 
         compiler.progress.show("reading the model");
-        let (program, family) =
+        let (input, family) =
             Family::load(&path, &self.import, !self.fixed_batches_only, &mut compiler)?;
         let mut outputs = Outputs::sparing_inputs();
         if let Some(path) = &self.out.out_session_module {
-            let Program::Hlo(model) = &program else {
+            let Input::Hlo(model) = &input else {
                 return Err(error!("--out_session_module needs HLO, not loop IR"));
             };
             outputs.add(path, hlo_snapshot(&model.module))?;
         }
-        let (mut job, mut plan) = program.plan(&compiler)?;
+        let (mut job, mut plan) = input.plan(&compiler)?;
         family.join(&mut plan, &compiler)?;
         if let Some(path) = &self.out.out_portable_ir {
             let program = portable(&compiler, &plan, &entry)?;

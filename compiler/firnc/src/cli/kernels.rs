@@ -19,9 +19,8 @@ pub(super) struct Kernels {
 
 impl Kernels {
     pub(super) fn run(self, extend: Extension) -> Result<()> {
-        let (model, plan) = self.subject.kernels(&self.subject.flags.native(extend)?)?;
-        let facts =
-            Vec::from_iter(cut(&model.module.entry, &plan.kernels)?.iter().map(Piece::facts));
+        let (model, kernels, _) = self.subject.kernels(&self.subject.flags.native(extend)?)?;
+        let facts = Vec::from_iter(cut(&model.module.entry, &kernels)?.iter().map(Piece::facts));
         if self.json {
             return print(json(facts));
         }

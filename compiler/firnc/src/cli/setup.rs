@@ -2,13 +2,15 @@
 
 use super::own_kernels::OwnKernels;
 use super::{Extension, warn};
-use crate::compiler::{DEFAULT_ENTRY, Plan, no_such_pass};
+use crate::compiler::{DEFAULT_ENTRY, Job, no_such_pass};
 use crate::files::read;
-use crate::model::{Format, Program};
+use crate::input::Input;
+use crate::model::Format;
 use crate::progress::Progress;
 use crate::{Compiler, Executable, ImportOptions, Model, XlaFlags, passes};
 use firnc_base::{Context, Result, error};
 use firnc_llvm::{Library, Machine};
+use firnc_lower::Kernel;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -102,24 +104,26 @@ impl Subject {
                 Executable::from_object(&read(&self.model)?).at(|| self.model.display())
             }
             Format::Llvm => {
-                let ir =
-                    Library { name: self.model.display().to_string(), bytes: read(&self.model)? };
+                let ir = Library::new(self.model.display().to_string(), read(&self.model)?);
                 let object = firnc_llvm::compile_ir(&compiler.machine, &ir)?;
                 Executable::from_object(&object).at(|| ir.name)
             }
             Format::TensorFlow | Format::Hlo | Format::Loops => {
                 let (mut job, plan) =
-                    Program::load(&self.model, &self.import, compiler)?.plan(compiler)?;
+                    Input::load(&self.model, &self.import, compiler)?.plan(compiler)?;
                 job.generate(plan, DEFAULT_ENTRY)?.load()
             }
         }
     }
 
-    /// The model after the passes on HLO, and its kernels.
-    pub(super) fn kernels(&self, compiler: &Compiler) -> Result<(Model, Plan)> {
+    /// The model after the passes on HLO, its kernels, and the job that made them.
+    pub(super) fn kernels<'a>(
+        &self,
+        compiler: &'a Compiler,
+    ) -> Result<(Model, Vec<Kernel>, Job<'a>)> {
         let model = self.model(compiler)?;
         let mut job = compiler.job(&model.module.name)?;
         let model = job.optimize(model)?;
-        job.lower(&model, false).map(|plan| (model, plan))
+        job.lower(&model, false).map(|plan| (model, plan.kernels, job))
     }
 }

@@ -2,13 +2,13 @@
 
 use super::clang;
 use super::declaration::{Declaration, Shapes};
-use super::replace::provenance_in;
+use super::provenance::provenance_in;
 use crate::Interface;
 use crate::files::{extension, in_file, read};
 use crate::text::Text;
-use firnc_base::{Context, ElementType, Port, Result, Shape, Signature, ensure, error};
+use firnc_base::{Context, Port, Result, Signature, ensure, error};
 use firnc_hlo::{self as hlo, Builder, Computation, CustomCall, CustomCallApi, Op, Value};
-use firnc_llvm::{Library, Machine};
+use firnc_llvm::{Library, Machine, Memory};
 use firnc_loops as loops;
 use std::path::Path;
 
@@ -32,10 +32,10 @@ pub(super) enum Body {
         library: Library,
         parameters: usize,
     },
-    /// LLVM IR that firnc wrote. Its scratch memory is one more result of the call.
+    /// LLVM IR that firnc wrote.
     Program {
         library: Library,
-        scratch_bytes: usize,
+        max_workers: usize,
     },
 }
 
@@ -60,22 +60,31 @@ impl Kernel {
             }
             "c" => {
                 let declared = declarations(path, &read(path)?, declared)?;
-                let library = Library { name: file, bytes: clang::compile(path, machine)? };
+                let library = Library::new(file, clang::compile(path, machine)?);
                 return Self::function(target, library, declared, machine);
             }
             "ll" | "bc" => {
-                let library = Library { name: file.clone(), bytes: read(path)? };
+                let library = Library::new(file.clone(), read(path)?);
                 let Some(description) = library.description(machine)? else {
                     let declared = declarations(path, &library.bytes, declared)?;
                     return Self::function(target, library, declared, machine);
                 };
-                let Interface { entry, signature, scratch_bytes, counters, .. } =
-                    Interface::parse(&description).at(|| &file)?;
+                let Interface {
+                    entry,
+                    signature,
+                    scratch_bytes,
+                    worker_bytes,
+                    max_workers,
+                    counters,
+                    ..
+                } = Interface::parse(&description).at(|| &file)?;
                 ensure!(counters.is_empty(), "{file}: a kernel cannot have profile counters");
-                let results = signature.results.len();
+                let (results, memory) =
+                    (signature.results.len(), Memory { scratch_bytes, worker_bytes });
                 symbol = format!("firnc_kernel{number}");
-                let library = library.behind_custom_call(machine, &entry, results, &symbol)?;
-                (signature, Body::Program { library, scratch_bytes })
+                let library =
+                    library.behind_custom_call(machine, &entry, results, memory, &symbol)?;
+                (signature, Body::Program { library, max_workers })
             }
             _ => return Err(error!("{file}: a kernel is a .hlo, .loops, .c, .ll or .bc file")),
         };
@@ -138,13 +147,10 @@ impl Kernel {
             Body::Hlo(ref body) => return builder.inline(&prepare(body)?, operands),
             Body::Loops(_) => {}
             Body::Function { parameters, .. } => call.api = self.api(parameters, call.api)?,
-            Body::Program { scratch_bytes, .. } => {
-                call.api = CustomCallApi::StatusReturning;
-                call.results.push(Shape::new(ElementType::U8, [scratch_bytes.max(1)]));
-            }
+            Body::Program { .. } => call.api = CustomCallApi::StatusReturning,
         }
         let inst = builder.push(Op::CustomCall(call.into()), operands)?;
-        Ok(builder.values(inst).take(given.results.len()).collect())
+        Ok(builder.values(inst).collect())
     }
 
     /// A function is called as it is written, so that one file serves any kind of node. But three

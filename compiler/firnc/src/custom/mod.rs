@@ -5,11 +5,13 @@
 mod clang;
 mod declaration;
 mod kernel;
+mod provenance;
 mod replace;
 mod splice;
+mod swap;
 
 pub(crate) use declaration::Declaration;
-pub(crate) use replace::provenance;
+pub(crate) use provenance::provenance;
 
 use crate::Model;
 use firnc_base::{Result, ensure, error};
@@ -94,6 +96,15 @@ impl UserKernels {
         let mut seen = BTreeSet::new();
         let libraries = self.all().filter_map(Kernel::library);
         libraries.filter(|library| seen.insert(&library.bytes)).cloned().collect()
+    }
+
+    /// The most tasks that a kernel in LLVM IR has for the model's threads.
+    pub(crate) fn max_workers(&self) -> usize {
+        let own = |kernel: &Kernel| match kernel.body {
+            Body::Program { max_workers, .. } => max_workers,
+            _ => 1,
+        };
+        self.all().map(own).max().unwrap_or(1)
     }
 
     /// Whether the object itself has the C function `symbol`.

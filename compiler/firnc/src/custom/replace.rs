@@ -2,30 +2,19 @@
 //! `firnc extract` cuts it, so an extracted file has the right arguments in the right order.
 
 use super::kernel::Kernel;
-use super::{Copier, UserKernels};
+use super::{Copier, UserKernels, provenance};
 use crate::kernels::{Path, Piece, cut, find};
 use firnc_base::{Result, ensure, error};
-use firnc_hlo::{Computation, CustomCall, CustomCallApi, Inst, Op};
+use firnc_hlo::{Builder, Computation, CustomCall, CustomCallApi, Inst, Op, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
-const PROVENANCE: &str = "Computes the nodes: ";
-
-/// A comment for the first line of an extracted kernel. What a kernel of one name takes in depends
-/// on the CPU and on the flags, and its shapes alone do not show that.
-pub(crate) fn provenance(kernel: &firnc_lower::Kernel) -> String {
-    format!("{PROVENANCE}{:?}", kernel.origins)
-}
-
-pub(super) fn provenance_in(file: &[u8]) -> Option<String> {
-    let line = String::from_utf8_lossy(file.split(|&byte| byte == b'\n').next()?);
-    Some(line[line.find(PROVENANCE)?..].trim_end().into())
-}
+/// Takes HLO as far as the rest has come.
+type Optimize<'a> = &'a dyn Fn(Computation) -> Result<Computation>;
 
 struct Replacer<'a> {
     user: &'a UserKernels,
     pieces: Vec<(Piece<'a>, &'a Kernel)>,
-    /// Takes HLO as far as the rest has come.
-    optimize: &'a dyn Fn(Computation) -> Result<Computation>,
+    optimize: Optimize<'a>,
 }
 
 impl UserKernels {
@@ -34,12 +23,44 @@ impl UserKernels {
         &self,
         entry: &Computation,
         generated: &[firnc_lower::Kernel],
-        optimize: &dyn Fn(Computation) -> Result<Computation>,
+        optimize: Optimize,
     ) -> Result<Computation> {
         let old = self.replacements.keys().map(|name| find(generated, name));
         let pieces = cut(entry, old.collect::<Result<Vec<_>>>()?)?;
         let pieces = pieces.into_iter().zip(self.replacements.values()).collect();
         Replacer { user: self, pieces, optimize }.computation(entry, &[])
+    }
+
+    /// The kernel that replaces `piece`, if any does, with the same arguments and results.
+    pub(crate) fn replacement(
+        &self,
+        piece: &Piece,
+        optimize: Optimize,
+    ) -> Result<Option<Computation>> {
+        let Some(new) = self.replacements.get(&piece.kernel.name) else { return Ok(None) };
+        let (mut builder, shapes) = (Builder::new(), piece.hlo.computation.parameter_shapes());
+        let operands = Vec::from_iter(shapes.into_iter().map(|shape| builder.parameter(shape)));
+        let results = self.call_instead(&mut builder, piece, new, &operands, optimize)?;
+        Ok(Some(builder.finish(results)))
+    }
+
+    fn call_instead(
+        &self,
+        builder: &mut Builder,
+        Piece { kernel: old, hlo, .. }: &Piece,
+        new: &Kernel,
+        operands: &[Value],
+        optimize: Optimize,
+    ) -> Result<Vec<Value>> {
+        let call = CustomCall {
+            target: old.name.clone(),
+            api: CustomCallApi::Original,
+            opaque: Vec::new(),
+            has_side_effect: hlo.computation.has_side_effect(),
+            results: hlo.computation.result_shapes(),
+        };
+        let caller = format!("the call of `{}`", old.name);
+        new.call(builder, &caller, &call, operands, |body| optimize(self.bind_calls(body, &[])?))
     }
 }
 
@@ -88,9 +109,10 @@ impl Replacer<'_> {
         &self,
         copier: &mut Copier,
         from: &Computation,
-        Piece { kernel: old, hlo, .. }: &Piece,
+        piece: &Piece,
         new: &Kernel,
     ) -> Result<()> {
+        let Piece { kernel: old, hlo, .. } = piece;
         if new.provenance.as_ref().is_some_and(|said| *said != provenance(old)) {
             let (file, name, nodes) = (&new.file, &old.name, &old.origins);
             return Err(error!(
@@ -100,18 +122,9 @@ impl Replacer<'_> {
         }
         let is_ready = hlo.inputs.iter().all(|input| copier.copies.contains_key(input));
         ensure!(is_ready, "`{}` cannot be replaced, since it reads its own result", old.name);
-        let call = CustomCall {
-            target: old.name.clone(),
-            api: CustomCallApi::Original,
-            opaque: Vec::new(),
-            has_side_effect: hlo.computation.has_side_effect(),
-            results: hlo.computation.result_shapes(),
-        };
-        let (operands, caller) = (copier.find(&hlo.inputs), format!("the call of `{}`", old.name));
+        let operands = copier.find(&hlo.inputs);
         let builder = copier.on_behalf_of(&from[old.insts[0]]);
-        let results = new.call(builder, &caller, &call, &operands, |body| {
-            (self.optimize)(self.user.bind_calls(body, &[])?)
-        })?;
+        let results = self.user.call_instead(builder, piece, new, &operands, self.optimize)?;
         copier.copies.extend(hlo.outputs.iter().copied().zip(results));
         Ok(())
     }

@@ -15,7 +15,7 @@ impl UserKernels {
             if !module.functions.iter().any(is_stub) {
                 continue;
             }
-            let entry = merge(module, source.clone(), &kernel.symbol);
+            let entry = merge(module, 0, source.clone(), &kernel.symbol);
             for function in &mut module.functions {
                 if let Some(call) = call_in(function, &kernel.symbol) {
                     *function = in_place_of(function, call, entry.clone());
@@ -32,28 +32,28 @@ fn call_in<'a>(function: &'a Function, symbol: &str) -> Option<&'a CustomCall> {
     }
 }
 
-/// Moves all of `kernel` but its entry into `module`, and gives that.
-fn merge(module: &mut Module, mut kernel: Module, prefix: &str) -> Function {
+/// Moves all of `kernel` but its entry into `module`, and gives that. A function calls only earlier
+/// ones, so `place` is before any that is to call the kernel's.
+pub(super) fn merge(module: &mut Module, place: usize, kernel: Module, prefix: &str) -> Function {
     let mut helpers = Vec::new();
     for mut function in kernel.functions {
         for_each_op(&mut function.body, &mut |op| match op {
             Op::Constant(index) => *index += module.constants.len(),
+            Op::Call { function, .. } => *function += place,
             Op::CallExtern { function, .. } => *function += module.externs.len(),
             _ => {}
         });
         helpers.push(Function { name: format!("{prefix}_{}", function.name), ..function });
     }
     let entry = helpers.pop().expect("a module has an entry");
-    // A function calls only earlier ones, so the kernel's go first.
-    for function in &mut module.functions {
-        for_each_op(&mut function.body, &mut |op| {
-            if let Op::Call { function, .. } = op {
-                *function += helpers.len();
-            }
+    for function in &mut module.functions[place..] {
+        for_each_op(&mut function.body, &mut |op| match op {
+            Op::Call { function, .. } if *function >= place => *function += helpers.len(),
+            _ => {}
         });
     }
-    module.functions.splice(..0, helpers);
-    module.externs.append(&mut kernel.externs);
+    module.functions.splice(place..place, helpers);
+    module.externs.extend(kernel.externs);
     let renamed = |Constant { name, data }| Constant { name: format!("{prefix}_{name}"), data };
     module.constants.extend(kernel.constants.into_iter().map(renamed));
     entry
@@ -80,7 +80,7 @@ fn in_place_of(stub: &Function, call: &CustomCall, mut kernel: Function) -> Func
     Function { name: stub.name.clone(), ..kernel }
 }
 
-fn for_each_op(block: &mut Block, visit: &mut impl FnMut(&mut Op)) {
+pub(super) fn for_each_op(block: &mut Block, visit: &mut impl FnMut(&mut Op)) {
     for Instruction { op, .. } in &mut block.instructions {
         visit(op);
         op.blocks_mut().for_each(|inner| for_each_op(inner, visit));

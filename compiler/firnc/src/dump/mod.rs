@@ -8,9 +8,9 @@ pub(crate) use report::Report;
 
 use crate::files::{create_folder, print, write_with};
 use crate::text::{Detail, Text};
-use crate::{Compiled, Model, XlaFlags};
+use crate::{Model, XlaFlags};
 use firnc_base::{Result, Step, error};
-use firnc_llvm::{Stage, Weights};
+use firnc_llvm::{Object, Program, Stage, Weights};
 use firnc_lower::Lowered;
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -90,21 +90,20 @@ impl<'a> Dump<'a> {
         self.flags.xla_dump_hlo_as_html.then(|| Report::new(model, lowered)).transpose()
     }
 
-    pub(crate) fn compiled(&self, compiled: &Compiled) -> Result<()> {
-        compiled.report.iter().try_for_each(|report| self.page(report))?;
+    pub(crate) fn compiled(&self, program: &Program, object: &Object) -> Result<()> {
         // With their weights these files are large, so a request for other formats alone skips them.
         let Some(folder) = self.folder.as_ref().filter(|_| self.has_text()) else { return Ok(()) };
         for (name, stage) in [("ir-no-opt", Stage::Unoptimized), ("ir-with-opt", Stage::Optimized)]
         {
             for (twin, weights) in [("", Weights::Included), ("-noconst", Weights::Omitted)] {
                 let name = format!("{name}{twin}.ll");
-                self.file(&name, |out| compiled.program.write_ir(stage, weights, out))?;
+                self.file(&name, |out| program.write_ir(stage, weights, out))?;
             }
         }
-        self.file("o", |out| Ok(compiled.object.write_to(out)?))?;
+        self.file("o", |out| Ok(object.write_to(out)?))?;
         // Without the folder, so that the same flags give the same dumps anywhere.
         let flags = XlaFlags { xla_dump_to: None, ..self.flags.clone() };
-        write_with(&folder.join("execution_options.txt"), |out| Ok(writeln!(out, "{flags:#?}")?))
+        write_with(&folder.join("execution_options.txt"), |out| Ok(write!(out, "{flags}")?))
     }
 
     pub(crate) fn page(&self, report: &Report) -> Result<()> {

@@ -1,8 +1,7 @@
 //! The page that shows each kernel at every stage. The page draws itself from this data.
 
 use crate::Model;
-use crate::kernels::{Facts, Path, cut, passed_in};
-use crate::measure::Timing;
+use crate::kernels::{Facts, Path, Timing, cut, passed_in};
 use crate::text::{Detail, Text};
 use firnc_base::Result;
 use firnc_hlo::{Computation, Inst, Op, Value};

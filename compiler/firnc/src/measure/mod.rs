@@ -2,11 +2,11 @@
 
 mod roofline;
 
+use crate::kernels::Timing;
 use crate::runtime::Instance;
 use firnc_base::Result;
 use firnc_lower::Kernel;
 use roofline::Roofline;
-use serde::Serialize;
 use std::time::{Duration, Instant};
 
 /// The seconds that runs took, in rising order.
@@ -61,17 +61,6 @@ impl Latencies {
     pub(crate) fn mean(&self) -> f64 {
         self.samples.iter().sum::<f64>() / self.samples.len() as f64
     }
-}
-
-/// One kernel's part in one run.
-#[derive(Clone, Serialize)]
-pub(crate) struct Timing {
-    pub seconds: f64,
-    pub calls: i64,
-    pub gflops: f64,
-    pub gbytes_per_second: f64,
-    /// The least time that the hardware allows, as a share of the time taken.
-    pub roofline: f64,
 }
 
 pub(crate) struct Profile {

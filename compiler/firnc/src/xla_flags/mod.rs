@@ -5,6 +5,7 @@ mod syntax;
 use crate::files::read_text;
 use firnc_base::{Context, Result};
 use regex::Regex;
+use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use syntax::split;
 
@@ -75,6 +76,39 @@ impl XlaFlags {
 
     pub(crate) fn dumps_only_changes(&self) -> bool {
         self.xla_dump_hlo_pass_re.as_ref().is_some_and(|pattern| pattern.as_str() == ".*")
+    }
+}
+
+/// Every flag on a line of its own, as a file that `XLA_FLAGS` names holds them.
+impl Display for XlaFlags {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let pattern = |pattern: &Option<Regex>| pattern.iter().map(Regex::as_str).collect();
+        let values: [(_, String); _] = [
+            ("dump_to", self.xla_dump_to.clone().unwrap_or_default()),
+            ("dump_hlo_as_text", self.xla_dump_hlo_as_text.to_string()),
+            ("dump_hlo_as_long_text", self.xla_dump_hlo_as_long_text.to_string()),
+            ("dump_hlo_as_dot", self.xla_dump_hlo_as_dot.to_string()),
+            ("dump_hlo_as_proto", self.xla_dump_hlo_as_proto.to_string()),
+            ("dump_hlo_as_html", self.xla_dump_hlo_as_html.to_string()),
+            ("dump_large_constants", self.xla_dump_large_constants.to_string()),
+            ("dump_include_timestamp", self.xla_dump_include_timestamp.to_string()),
+            ("dump_hlo_module_re", pattern(&self.xla_dump_hlo_module_re)),
+            ("dump_hlo_pass_re", pattern(&self.xla_dump_hlo_pass_re)),
+            ("dump_hlo_pipeline_re", pattern(&self.xla_dump_hlo_pipeline_re)),
+            ("disable_hlo_passes", self.xla_disable_hlo_passes.join(",")),
+            ("enable_hlo_passes_only", self.xla_enable_hlo_passes_only.join(",")),
+            ("disable_all_hlo_passes", self.xla_disable_all_hlo_passes.to_string()),
+            ("hlo_profile", self.xla_hlo_profile.to_string()),
+        ];
+        values.iter().try_for_each(|(name, value)| writeln!(f, "--xla_{name}={}", quoted(value)))
+    }
+}
+
+/// A value that [`split`] reads back as it is.
+fn quoted(value: &str) -> String {
+    match value.contains(|c: char| c.is_whitespace() || "'\"".contains(c)) {
+        true => format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"")),
+        false => value.into(),
     }
 }
 

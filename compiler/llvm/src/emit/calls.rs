@@ -130,6 +130,9 @@ impl<'c> Body<'_, 'c> {
         }
         let can_fail = call.api != CustomCallApi::Original;
         arguments.extend(can_fail.then_some(self.hidden.status));
+        if self.source.version.layout.guest(&call.target).is_some() {
+            arguments.extend([self.hidden.workers, self.hidden.executor]);
+        }
         self.call_c(&call.target, &arguments);
         if can_fail {
             self.leave_on_failure();

@@ -4,8 +4,8 @@
 use super::Unit;
 use super::calls::Hidden;
 use super::code::{Code, Val, attribute, pointer_type, result};
-use crate::cpuid::{self, Needs, Word};
 use crate::machine::Architecture;
+use crate::machine::cpuid::{self, Needs, Word};
 use crate::program::Export;
 use crate::version::Version;
 use firnc_abi::Status;

@@ -1,7 +1,7 @@
 //! What LLVM knows of a triple and a CPU. LLVM itself only warns about a name that it does not
 //! know, and may abort later, so every name is checked against this first.
 
-use crate::session::initialize;
+use crate::registry::initialize;
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char, c_void};
 

@@ -1,6 +1,7 @@
 //! The machine that code is generated for: a triple, and a CPU for each version of the code.
 
 mod catalog;
+pub(crate) mod cpuid;
 mod describe;
 mod tested;
 mod triple;
@@ -120,6 +121,14 @@ impl Machine {
         flags
     }
 
+    /// The bits of a vector register that the stated stack allows for, where the CPU decides their
+    /// number. It is 1024, unless the features ask for more.
+    pub(crate) fn longest_scalable_vector(&self) -> Option<usize> {
+        let cpu = self.least_cpu();
+        let promised = (11..=16).map(|power| 1 << power).rfind(|n| cpu.has(&format!("zvl{n}b")));
+        cpu.has("zve32x").then_some(promised.unwrap_or(1024))
+    }
+
     /// The calling convention, where the triple does not imply it.
     pub(crate) fn abi(&self) -> Option<&'static str> {
         let riscv = self.triple.architecture == Architecture::RiscV64;
@@ -161,7 +170,7 @@ impl Cpu {
     }
 
     fn capability(&self, triple: &Triple) -> (usize, usize) {
-        (describe::target(triple, self).vector_bytes, crate::cpuid::Needs::of(self).count())
+        (describe::target(triple, self).vector_bytes, cpuid::Needs::of(self).count())
     }
 }
 

@@ -79,7 +79,7 @@ const NESTED: &str = "
 fn buffers_of_nested_calls_and_workers_do_not_overlap() {
     let expected = (0..20).map(|task| 512 * (task + 1100)).chain(0..20);
     assert_eq!(results(NESTED, &[]), [Vec::from_iter(expected.map(f64::from))]);
-    let memory = Memory::of(&[parse(NESTED).unwrap()]);
+    let memory = Memory::of(&[parse(NESTED).unwrap()], &[]);
     assert_eq!(memory, Memory { scratch_bytes: 6 * 2048, worker_bytes: 4 * 2048 });
 }
 

@@ -9,7 +9,7 @@ use firnc_loops::parse;
 use std::ffi::CStr;
 
 fn library(text: &str) -> Library {
-    Library { name: "outside.ll".into(), bytes: text.into() }
+    Library::new("outside.ll".into(), text.into())
 }
 
 /// Calls an entry that takes four floats and gives four. A failure gives its message.

@@ -1,6 +1,6 @@
 //! Where an x86-64 CPU reports each feature that LLVM's code generator may make use of.
 
-use crate::machine::Cpu;
+use super::Cpu;
 
 /// A register as `cpuid` leaves it.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -79,6 +79,7 @@ fuzz: test-tools
 	cargo run --release --locked --package firnc-fuzz -- run --emulate --count=$(FUZZ_EMULATED)
 	GRAPH_SEEDS=0:$(FUZZ_GRAPHS) $(PYTEST) compiler/tests/ops/test_random_graphs.py
 	cargo install --locked --root build cargo-fuzz
+	$(VENV)/bin/python compiler/tests/ops/fuzz_seeds.py compiler/tensorflow/fuzz/corpus
 	for folder in compiler/fuzz/parsers compiler/tensorflow/fuzz; do \
 		for target in $$($(CARGO_FUZZ) list --fuzz-dir $$folder); do \
 			mkdir -p $$folder/corpus/$$target; \

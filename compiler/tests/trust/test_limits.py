@@ -1,5 +1,6 @@
 """What is past a limit gets its message soon, and in little memory."""
 
+import functools
 import resource
 from pathlib import Path
 
@@ -57,6 +58,64 @@ def calls(levels, each):
 
 def test_calls_that_multiply():
     assert "2000000" in refused_compile(calls(60, each=2))
+
+
+FLOAT = 'attr { key: "dtype" value { type: DT_FLOAT } }'
+
+
+def integers(name, count, value):
+    tensor = f"dtype: DT_INT32 tensor_shape {{ dim {{ size: {count} }} }} int_val: {value}"
+    value = f'attr {{ key: "value" value {{ tensor {{ {tensor} }} }} }}'
+    return f'node {{ name: "{name}" op: "Const" {value} }}'
+
+
+def function(name, *callees):
+    """It passes its argument through each of the callees."""
+    values = ["a", *(f"n{n}:r:0" for n in range(len(callees)))]
+    nodes = [
+        f'node_def {{ name: "n{n}" op: "{callee}" input: "{values[n]}" }}'
+        for n, callee in enumerate(callees)
+    ]
+    ports = 'input_arg { name: "a" type: DT_FLOAT } output_arg { name: "r" type: DT_FLOAT }'
+    result = f'ret {{ key: "r" value: "{values[-1]}" }}'
+    return f'function {{ signature {{ name: "{name}" {ports} }} {" ".join(nodes)} {result} }}'
+
+
+def library(*functions):
+    return f"library {{ {' '.join(functions)} }}"
+
+
+# Each has an op that takes `x` and perhaps `n`, the rest of the graph, and the limit that it meets.
+GRAPHS = {
+    "recursion": ("f", library(function("f", "g"), function("g", "f")), "64 deep"),
+    "calls": (
+        "f0",
+        library(*(function(f"f{n}", *[f"f{n + 1}"] * 2) for n in range(40)), function("f40")),
+        "2000000",
+    ),
+    "elements": ("Tile", integers("n", 1, 2**30), "2147483647"),
+    "constant": ("Reshape", integers("n", 2**30, 1), "4194304"),
+    "fourier": ("RFFT", integers("n", 1, 2**25), "16777216"),
+}
+
+
+@pytest.mark.parametrize(("op", "rest", "limit"), GRAPHS.values(), ids=GRAPHS)
+def test_a_graph_past_a_limit(op, rest, limit):
+    inputs = '"x"' if rest.startswith("library") else '"x", "n"'
+    x = f'node {{ name: "x" op: "Placeholder" {FLOAT} }}'
+    model = write("graph.pbtxt", f'{x} node {{ name: "y" op: "{op}" input: [{inputs}] }} {rest}')
+    assert limit in refused_compile(model, f"--feed=x:{2**25}", "--fetch=y")
+
+
+def test_a_binary_graph_that_nests_without_end():
+    def field(number, payload):
+        length = bytes([len(payload) & 0x7F | 0x80, len(payload) >> 7])
+        return bytes([number << 3 | 2]) + length + payload
+
+    # A node's `experimental_type`, whose `args` are types again.
+    nested = functools.reduce(lambda inner, _: field(2, inner), range(5000), b"")
+    Path("graph.pb").write_bytes(field(1, field(1, b"x") + field(2, b"NoOp") + field(7, nested)))
+    assert "limit" in refused_compile(["graph.pb"])
 
 
 def test_a_deep_chain_of_calls_is_fine():

@@ -2,12 +2,24 @@
 
 import itertools
 import random
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from driving import COUNTER, DIGITS, FIRNC, NETWORK, compile_model, refusal, run, start
+from driving import (
+    CONFIG,
+    COUNTER,
+    DIGITS,
+    FIRNC,
+    GRAPH,
+    NETWORK,
+    compile_model,
+    refusal,
+    run,
+    start,
+)
 
 OUTPUTS = {
     "function_object": "model.o",
@@ -20,6 +32,7 @@ OUTPUTS = {
     "llvm_ir": "model.ll",
     "session_module": "model.snapshot",
 }
+ANGLES = {"{": "<  # it's a { comment\n", "}": ">"}
 
 
 def contents(folder):
@@ -37,6 +50,19 @@ def test_every_output_and_dump_is_the_same_in_any_folder_on_any_cores():
     first, second = contents("a"), contents("b é/c")
     assert first.keys() == second.keys()
     assert [name for name in first if first[name] != second[name]] == []
+
+
+def test_comments_and_angle_brackets_change_no_byte():
+    def respell(path):
+        # Strings are matched first, so that the brackets inside them stay.
+        text = re.sub(r'"(\\.|[^"\\])*"|[{}]', lambda m: ANGLES.get(m[0], m[0]), path.read_text())
+        Path(path.name).write_text(text)
+        return path.name
+
+    compile_model(DIGITS, "--target_cpu=native")
+    clean = contents(".")
+    compile_model([respell(GRAPH), f"--config={respell(CONFIG)}"], "--target_cpu=native")
+    assert clean.items() <= contents(".").items()
 
 
 @pytest.mark.parametrize("calls", ["write", "/^rename", "/^unlink"])

@@ -81,9 +81,9 @@ impl<'t> Generator<'t> {
         let Some(dim) = self.dim_of(x) else { return x.flatten() };
         let mut parts = vec![x];
         // As many as an unrolled loop leaves.
-        if (1..=8).contains(&x.count()) && self.random.chance(0.03) {
+        if (1..=8).contains(&x.count()) && self.random.chance(0.1) {
             let both = [x, self.operand(&x.shape())];
-            parts.extend((0..self.random.range(250..=270)).map(|_| self.random.pick(&both)));
+            parts.extend((0..self.random.range(254..=270)).map(|_| self.random.pick(&both)));
         }
         for _ in 0..self.random.range(1..=3) {
             let mut shape = x.shape();

@@ -25,7 +25,7 @@ impl Emulated {
     pub(crate) fn new(machine: &Machine, module: Module) -> Result<Self> {
         let results = module.ports(Access::Out).cloned().collect();
         let versions = vec![firnc_loops::pipeline(&machine.target()).run(module, &mut Unobserved)?];
-        let this = Self { folder: TempDir::new()?, results, memory: Memory::of(&versions) };
+        let this = Self { folder: TempDir::new()?, results, memory: Memory::of(&versions, &[]) };
         let entry = Entry { name: "entry".into(), versions, description: String::new() };
         let object = Program::new(machine, vec![entry], Vec::new())?.object()?;
         this.write("entry.o", object.to_bytes())?;

@@ -25,6 +25,15 @@ use firnc_hlo::{Computation, Module};
 
 /// The passes, in order. One that comes twice has one name, and is switched off as one.
 pub fn pipeline() -> Pipeline<Module> {
+    pipeline_with(|entry| weights::merge_siblings(entry, false))
+}
+
+/// The same passes, which rewrite weights alike at every batch size so that those can share them.
+pub fn pipeline_for_shared_weights() -> Pipeline<Module> {
+    pipeline_with(|entry| weights::merge_siblings(entry, true))
+}
+
+fn pipeline_with(merge_siblings: fn(Computation) -> Computation) -> Pipeline<Module> {
     let layout = || optional("layout", "Sinks and cancels transposes and reshapes", layout::run);
     let control = || {
         let summary = "Inlines, trims and hoists out of loops and conditionals";
@@ -49,7 +58,7 @@ pub fn pipeline() -> Pipeline<Module> {
         layout(),
         optional("fold-padding", "Moves pads and crops into windows", convolution::fold_padding),
         optional("fold-scales", "Moves scales and offsets into weights", weights::fold_scales),
-        optional("merge-siblings", "Merges products that share an input", weights::merge_siblings),
+        optional("merge-siblings", "Merges products that share an input", merge_siblings),
         optional("batch-steps", "Multiplies all steps' inputs at once", control::batch_steps),
         optional("merge-sums", "Merges dots that are added together", weights::merge_sums),
         control(),

@@ -26,7 +26,7 @@ struct Member {
 }
 
 impl Member {
-    fn new(old: &Computation, users: &Users, inst: Inst) -> Option<Self> {
+    fn new(old: &Computation, users: &Users, inst: Inst, ignores_rows: bool) -> Option<Self> {
         let weights = old.literal(*old[inst].operands.get(1)?)?.clone();
         let inner = match &old[inst].op {
             Op::Convolution(details) if details.feature_groups == 1 => 0,
@@ -44,8 +44,8 @@ impl Member {
         let end = bias.as_ref().map_or(inst, |bias| bias.add).value(0);
         let has_epilogue = users.of(end).iter().any(|&user| old[user].op.is_elementwise());
         let is_dot = matches!(old[inst].op, Op::Dot(_));
-        let pays =
-            product(features) < NARROW || (is_dot && (product(rows) <= FEW_ROWS || !has_epilogue));
+        let has_few_rows = ignores_rows || product(rows) <= FEW_ROWS;
+        let pays = product(features) < NARROW || (is_dot && (has_few_rows || !has_epilogue));
         pays.then_some(Self { inst, weights, bias, inner })
     }
 
@@ -59,10 +59,10 @@ impl Member {
 }
 
 /// The members that share an input, by the first of them.
-fn families(old: &Computation) -> FxHashMap<Inst, Vec<Member>> {
+fn families(old: &Computation, ignores_rows: bool) -> FxHashMap<Inst, Vec<Member>> {
     let users = Users::new(old);
     let mut families: FxHashMap<_, Vec<Member>> = FxHashMap::default();
-    for member in old.insts().filter_map(|inst| Member::new(old, &users, inst)) {
+    for member in old.insts().filter_map(|inst| Member::new(old, &users, inst, ignores_rows)) {
         let mut dims = member.weights.shape().dims.clone();
         dims.remove(member.weights_dim());
         let instruction = &old[member.inst];
@@ -75,8 +75,9 @@ fn families(old: &Computation) -> FxHashMap<Inst, Vec<Member>> {
         .collect()
 }
 
-pub(crate) fn merge_siblings(computation: Computation) -> Computation {
-    let mut families = families(&computation);
+/// With `ignores_rows`, the choice is the same at every batch size.
+pub(crate) fn merge_siblings(computation: Computation, ignores_rows: bool) -> Computation {
+    let mut families = families(&computation, ignores_rows);
     let mut parts: FxHashMap<Inst, (Value, usize, Range<usize>)> = FxHashMap::default();
     let mut added = FxHashSet::default();
     rebuild(computation, simplify::RULES, |graph, inst, node| {

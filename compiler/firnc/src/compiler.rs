@@ -2,6 +2,7 @@
 
 use crate::custom::UserKernels;
 use crate::dump::{Dump, Report};
+use crate::emit::{self, ClassName};
 use crate::interface::{Member, as_real};
 use crate::passes::{self, IMPORT, LOWER, UserPass};
 use crate::progress::Progress;
@@ -38,6 +39,7 @@ pub struct Compiled {
     pub(crate) program: Program,
     pub(crate) object: Object,
     pub(crate) report: Option<Report>,
+    target: Target,
 }
 
 impl Compiled {
@@ -48,6 +50,11 @@ impl Compiled {
     /// The object file, with the code and the weights.
     pub fn object(&self) -> Vec<u8> {
         self.object.to_bytes()
+    }
+
+    /// The header for C, and with a class also for C++.
+    pub fn header(&self, class: Option<&ClassName>) -> Result<String> {
+        emit::header(&self.interface, class, &self.target, self.object.stack_bytes)
     }
 
     pub(crate) fn load(self) -> Result<Executable> {
@@ -135,7 +142,11 @@ impl Compiler {
     }
 
     pub(crate) fn hlo_pipelines(&self) -> Vec<Pipeline<hlo::Module>> {
-        let mut pipelines = vec![firnc_optimize::pipeline(), firnc_lower::pipeline()];
+        let optimize = match self.options.share_weights {
+            true => firnc_optimize::pipeline_for_shared_weights(),
+            false => firnc_optimize::pipeline(),
+        };
+        let mut pipelines = vec![optimize, firnc_lower::pipeline()];
         passes::insert(&mut pipelines, IMPORT, &self.hlo_passes);
         pipelines
     }
@@ -327,7 +338,7 @@ impl<'a> Job<'a> {
             report.iter().try_for_each(|report| dump.page(report))?;
             dump.compiled(&program, &object)?;
         }
-        Ok(Compiled { interface, program, object, report })
+        Ok(Compiled { interface, program, object, report, target: self.machine.target() })
     }
 
     pub(crate) fn link(&mut self, mut plan: Plan, name: &str) -> Result<(Interface, Program)> {

@@ -83,6 +83,13 @@ impl Interface {
         }
     }
 
+    /// The object's entries: for each signature, one for each batch size.
+    pub(crate) fn signatures(&self) -> Vec<Vec<&Self>> {
+        let entries = Vec::from_iter(std::iter::once(self).chain(&self.others));
+        let signatures = entries.chunk_by(|a, b| a.member.key_suffix == b.member.key_suffix);
+        signatures.map(<[_]>::to_vec).collect()
+    }
+
     pub(crate) fn describe(&self) -> String {
         serde_json::to_string(self).expect("an interface is plain data")
     }

@@ -2,7 +2,7 @@
 //!
 //! This crate joins the stages, and does all reading and writing of files. As a library it loads
 //! a [`Model`], compiles it with a [`Compiler`] that may have passes of yours, and then writes its
-//! [`header`] or runs it as an [`Executable`].
+//! [header](Compiled::header) or runs it as an [`Executable`].
 //!
 //! ```
 //! use firnc::{Compiler, Executable, Literal, Machine, Model};
@@ -54,7 +54,7 @@ mod verify;
 mod xla_flags;
 
 pub use compiler::{Compiled, Compiler};
-pub use emit::{ClassName, header};
+pub use emit::ClassName;
 pub use firnc_base::{self as base, Error, Literal, Result};
 pub use firnc_hlo as hlo;
 pub use firnc_llvm::Machine;

@@ -31,13 +31,16 @@ struct Watch {
     inner: BTreeSet<Inst>,
 }
 
+/// A computation's code, and the values that it gives.
+type Opened = (Executable, Vec<Value>);
+
 struct Observer<'a> {
     compiler: &'a Compiler,
     pieces: &'a [Piece<'a>],
     trips: Trips,
     watches: &'a HashMap<&'a Path, Watch>,
-    /// For each computation that has run: its code, and the values that this gives.
-    compiled: HashMap<Vec<(Inst, usize)>, (Executable, Vec<Value>)>,
+    /// Those that have run.
+    compiled: HashMap<Vec<(Inst, usize)>, Opened>,
     report: &'a mut dyn FnMut(Vec<Observation>) -> Result<()>,
 }
 
@@ -102,7 +105,7 @@ impl Observer<'_> {
         Ok(recall(body.results()))
     }
 
-    fn compile(&self, body: &Computation, watch: &Watch) -> Result<(Executable, Vec<Value>)> {
+    fn compile(&self, body: &Computation, watch: &Watch) -> Result<Opened> {
         let edges = watch.pieces.iter().map(|&piece| &self.pieces[piece].hlo);
         let mut values = BTreeSet::from_iter(body.results());
         values.extend(edges.flat_map(|hlo| hlo.inputs.iter().chain(&hlo.outputs)));

@@ -5,6 +5,7 @@ use firnc::{Compiler, Executable, Literal, Machine, Model, Result, hlo, loops};
 fn run(compiler: &Compiler) -> Result<f32> {
     let module = hlo::parse("ENTRY main { x = f32[] parameter(0)\n ROOT y = f32[] negate(x) }")?;
     let compiled = compiler.compile(Model::from_hlo(module), "negate")?;
+    assert!(compiled.header(Some(&"Negate".parse()?))?.contains("class Negate"));
     let executable = Executable::from_object(&compiled.object())?;
     assert_eq!(executable.interface(), compiled.interface());
     Ok(executable.run(&[Literal::scalar(3f32)])?[0].elements()[0])

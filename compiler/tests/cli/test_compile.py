@@ -223,3 +223,9 @@ def test_an_unusable_temporary_folder_is_blamed(monkeypatch):
         said = refusal("compile", *DIGITS, "--cpp_class=Model", flag)
         assert "cannot write in the temporary folder file" in said
         assert "set TMPDIR" in said
+
+
+def test_a_model_can_stand_in_place_of_the_subcommand():
+    firnc(*DIGITS, "--cpp_class=Model", "--target_cpu=native")
+    assert "class Model" in Path("out.h").read_text()
+    assert "not a graph" in refusal("opt", DIGITS[0])

@@ -147,6 +147,10 @@ def convolutions(x):
     return x
 
 
+def gates(x):
+    return tf.tanh(x @ weights(128, 96)) * tf.sigmoid(x @ -weights(128, 96))
+
+
 def narrow(x):
     for features in [4, 10, 84, 10, 6, 101, 3, 96, 1]:
         x = tf.tanh(x @ weights(x.shape[-1], features))
@@ -154,7 +158,8 @@ def narrow(x):
 
 
 @pytest.mark.parametrize(
-    ("function", "dims"), [(dense, [512]), (convolutions, [14, 14, 64]), (narrow, [288])]
+    ("function", "dims"),
+    [(dense, [512]), (convolutions, [14, 14, 64]), (gates, [128]), (narrow, [288])],
 )
 def test_the_weights_are_stored_once(function, dims):
     def weight_bytes(*flags):
@@ -179,7 +184,7 @@ def test_signatures_share_an_object_and_its_weights():
     }
     tf.saved_model.save(module, "saved", signatures)
     flags = ["--signature_def_key=embed,top-score", "--batch_sizes=1,4"]
-    compile_model(["saved"], *flags, NATIVE, "--xla_dump_to=dump")
+    compile_model(["saved"], *flags, NATIVE, "--xla_dump_to=dump", "--out_rust=model.rs")
     assert Path("model.o").stat().st_size < 1.2 * weights(256, 512).nbytes
     assert len(list(Path("dump").glob("*lowered.loops"))) == 4
     said = program("""
@@ -195,6 +200,18 @@ def test_signatures_share_an_object_and_its_weights():
     row = weights(256, 512)[7]
     assert list(map(np.float32, said.split())) == [row[3], row.max()]
     assert "f32[1,512]" in firnc("run", "model.o")
+
+    source = """
+        include!("model.rs");
+        fn main() {
+            let (mut embed, mut best) = (Model::new(), signature_top_score::Model::new());
+            (embed.arg_feed_x[0][7], best.arg_feed_x[0][7]) = (1.0, 1.0);
+            embed.run().unwrap();
+            best.run().unwrap();
+            print!("{} {}", embed.result_fetch_y[0][3], best.result_fetch_y[0]);
+        }"""
+    run("rustc", "--edition=2024", "-Dwarnings", "-Clink-arg=model.o", write("main.rs", source))
+    assert list(map(np.float32, run("./main").split())) == [row[3], row.max()]
 
 
 def test_misuse():

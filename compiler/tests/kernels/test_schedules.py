@@ -61,13 +61,14 @@ def test_all_kernels_can_be_replaced_at_once(model, level):
 
 
 @pytest.mark.parametrize("model", [NETWORK, SHARED_BUFFERS], ids=["network", "shared"])
-def test_loop_ir_that_goes_back_is_the_same_machine_code(model):
+@pytest.mark.parametrize("target", ["--target_cpu=native", "--target_triple=aarch64-linux-gnu"])
+def test_loop_ir_that_goes_back_is_the_same_machine_code(model, target):
     def code(*flags):
-        compile_model(model, "--target_cpu=native", *flags)
+        compile_model(model, target, *flags)
         run("llvm-objcopy-22", "--dump-section=.text=code", "model.o")
         return Path("code").read_bytes()
 
-    assert code(*extract_all(model, "loops")) == code()
+    assert code(*extract_all([*model, target], "loops")) == code()
 
 
 def test_an_edited_entry_is_not_skipped():

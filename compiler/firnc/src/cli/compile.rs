@@ -6,7 +6,7 @@ use super::build_rules::BuildFlags;
 use super::setup::CompilerFlags;
 use crate::compiler::{DEFAULT_ENTRY, Plan};
 use crate::dump::proto::hlo_snapshot;
-use crate::emit::{self, check_entry_point, library, python};
+use crate::emit::{check_entry_point, library, python};
 use crate::family::Family;
 use crate::files::{Outputs, print, way_from};
 use crate::input::Input;
@@ -187,8 +187,7 @@ impl Compile {
     fn write(&self, compiled: &Compiled, machine: &Machine, outputs: &mut Outputs) -> Result<()> {
         let (out, Compiled { interface, program, object, .. }) = (&self.out, compiled);
         if let Some(path) = &out.out_header {
-            let (class, target) = (self.cpp_class.as_ref(), machine.target());
-            outputs.add(path, emit::header(interface, class, &target, object.stack_bytes)?)?;
+            outputs.add(path, compiled.header(self.cpp_class.as_ref())?)?;
         }
         if let Some(path) = &out.out_function_object {
             outputs.add_with(path, |out| Ok(object.write_to(out)?))?;

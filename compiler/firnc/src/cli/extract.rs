@@ -40,11 +40,18 @@ impl Extract {
         let kernel = find(&kernels, &self.kernel)?;
         let pieces = cut(&model.module.entry, [kernel])?;
         let arguments = self.arguments.load(&model.signature)?;
-        let mut seen = Vec::new();
-        observe(&compiler, &model, &arguments, &pieces, Trips::First, |runs| {
-            seen.extend(runs);
-            Ok(())
-        })?;
+        let (host, mut seen) = (self.subject.flags.stand_in(extend)?, Vec::new());
+        observe(
+            host.as_ref().unwrap_or(&compiler),
+            &model,
+            &arguments,
+            &pieces,
+            Trips::First,
+            |runs| {
+                seen.extend(runs);
+                Ok(())
+            },
+        )?;
 
         create_folder(&self.out_dir)?;
         let mut outputs = Outputs::sparing_inputs();

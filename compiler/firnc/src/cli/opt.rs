@@ -8,7 +8,7 @@ use crate::compiler::no_such_pass;
 use crate::files::{extension, print, write_with};
 use crate::passes::{IMPORT, LOWER};
 use crate::text::{Detail, Text};
-use firnc_base::{Pass, Pipeline, Result, ensure};
+use firnc_base::{Pass, Pipeline, Result, ensure, error};
 use std::path::{Path, PathBuf};
 
 /// Run chosen passes on HLO or loop IR text
@@ -39,6 +39,11 @@ impl Opt {
         let loops = compiler.loops_pipelines(&compiler.machine.target());
         match self.file.as_deref().filter(|_| !self.list_passes) {
             Some(file) if extension(file) == "loops" => self.transform(&compiler, file, &loops),
+            Some(file) if file.is_dir() || matches!(extension(file).as_str(), "pb" | "pbtxt") => {
+                Err(error!("{}: `opt` takes HLO or loop IR, not a graph", file.display()).help(
+                    "`firnc compile` dumps both with --xla_dump_to=DIR --xla_dump_large_constants",
+                ))
+            }
             Some(file) => self.transform(&compiler, file, &hlo),
             None => print(table(["pass", "pipeline", "summary"], rows(&hlo).chain(rows(&loops)))),
         }

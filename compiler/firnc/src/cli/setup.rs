@@ -44,12 +44,30 @@ impl CompilerFlags {
         self.compiler(if self.target_triple.is_some() { "" } else { "native" }, extend)
     }
 
+    /// If the flags name a target: a compiler that is the same, but for this machine.
+    pub(super) fn stand_in(&self, extend: Extension) -> Result<Option<Compiler>> {
+        let target = [&self.target_triple, &self.target_cpu, &self.target_features];
+        let is_named = target.iter().any(|flag| flag.is_some());
+        is_named.then(|| self.for_machine(Machine::host(), extend)).transpose()
+    }
+
     pub(super) fn compiler(&self, default_cpu: &str, extend: Extension) -> Result<Compiler> {
-        let mut compiler = Compiler::new(Machine::new(
+        let machine = Machine::new(
             self.target_triple.as_deref().unwrap_or_default(),
             self.target_cpu.as_deref().unwrap_or(default_cpu),
             self.target_features.as_deref().unwrap_or_default(),
-        )?);
+        )?;
+        let mut compiler = self.for_machine(machine, extend)?;
+        let known = compiler.places();
+        for name in self.xla.passes().filter(|name| !known.contains(name)) {
+            warn(no_such_pass(name, &known));
+        }
+        compiler.progress = Progress::on_terminal();
+        Ok(compiler)
+    }
+
+    fn for_machine(&self, machine: Machine, extend: Extension) -> Result<Compiler> {
+        let mut compiler = Compiler::new(machine);
         compiler.options.winograd = !self.no_winograd;
         compiler.flags = self.xla.clone();
         self.own_kernels.give_to(&mut compiler)?;
@@ -57,11 +75,6 @@ impl CompilerFlags {
         for pass in &self.add_pass {
             add_pass(&mut compiler, pass).at(|| "--add_pass")?;
         }
-        let known = compiler.places();
-        for name in self.xla.passes().filter(|name| !known.contains(name)) {
-            warn(no_such_pass(name, &known));
-        }
-        compiler.progress = Progress::on_terminal();
         Ok(compiler)
     }
 }

@@ -6,11 +6,14 @@ use clap::{Args, Command};
 use firnc_base::{Context, Result, bail, error};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::Path;
 
 pub(super) fn from_environment(firnc: &Command) -> Result<Vec<OsString>> {
     let mut words: Vec<_> = std::env::args_os().skip(1).collect();
     let first = words.first().and_then(|word| word.to_str()).unwrap_or_default();
-    if first.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&first) {
+    let is_flag = first.starts_with('-') && !["-h", "--help", "-V", "--version"].contains(&first);
+    let is_command = first == "help" || firnc.find_subcommand(first).is_some();
+    if is_flag || (!is_command && Path::new(first).exists()) {
         words.insert(0, "compile".into());
     }
     let mut head = vec![OsString::from("firnc")];

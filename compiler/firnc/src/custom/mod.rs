@@ -3,6 +3,7 @@
 //! are linked in before LLVM optimises.
 
 mod clang;
+mod copier;
 mod declaration;
 mod kernel;
 mod provenance;
@@ -14,6 +15,7 @@ pub(crate) use declaration::Declaration;
 pub(crate) use provenance::provenance;
 
 use crate::Model;
+use copier::Copier;
 use firnc_base::{Result, ensure, error};
 use firnc_hlo::{Builder, Computation, CustomCall, Instruction, Op, Value};
 use firnc_llvm::{Library, Machine};
@@ -220,28 +222,4 @@ fn outside_calls(module: &loops::Module) -> Vec<&str> {
         });
     }
     names
-}
-
-/// A computation that is being copied with changes.
-#[derive(Default)]
-struct Copier {
-    builder: Builder,
-    copies: BTreeMap<Value, Value>,
-}
-
-impl Copier {
-    fn find(&self, values: &[Value]) -> Vec<Value> {
-        values.iter().map(|value| self.copies[value]).collect()
-    }
-
-    /// What is built next comes from the same node as `instruction`.
-    fn on_behalf_of(&mut self, instruction: &Instruction) -> &mut Builder {
-        self.builder.set_origin(instruction.origin.clone());
-        &mut self.builder
-    }
-
-    fn finish(self, original: &Computation) -> Computation {
-        let results = self.find(original.results());
-        self.builder.finish(results)
-    }
 }

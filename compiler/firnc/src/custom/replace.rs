@@ -1,8 +1,10 @@
 //! Puts users' kernels in place of generated ones. A kernel is cut out of the optimised HLO just as
 //! `firnc extract` cuts it, so an extracted file has the right arguments in the right order.
 
+use super::UserKernels;
+use super::copier::Copier;
 use super::kernel::Kernel;
-use super::{Copier, UserKernels, provenance};
+use super::provenance::provenance;
 use crate::kernels::{Path, Piece, cut, find};
 use firnc_base::{Result, ensure, error};
 use firnc_hlo::{Builder, Computation, CustomCall, CustomCallApi, Inst, Op, Value};

@@ -1,6 +1,8 @@
 //! The header: a C99 function, and around it a C++17 class with tfcompile's accessors.
 
-use super::{ClassName, batches, context, merged};
+use super::batches;
+use super::context::{context, merged};
+use super::names::ClassName;
 use crate::Interface;
 use crate::interface::visible_ports;
 use firnc_base::ElementType::{self, *};
@@ -10,15 +12,14 @@ use serde_json::{Value, json};
 use std::collections::HashMap;
 
 /// The text of the header for a compiled model. With no class it has only the C part.
-pub fn header(
+pub(crate) fn header(
     interface: &Interface,
     class: Option<&ClassName>,
     target: &Target,
     stack_bytes: usize,
 ) -> Result<String> {
-    let entries = Vec::from_iter(std::iter::once(interface).chain(&interface.others));
-    let signatures = entries.chunk_by(|a, b| a.member.key_suffix == b.member.key_suffix);
-    let parts = signatures.map(|sizes| part(sizes, class, target, stack_bytes));
+    let signatures = interface.signatures();
+    let parts = signatures.iter().map(|sizes| part(sizes, class, target, stack_bytes));
     Ok(parts.collect::<Result<Vec<_>>>()?.join("\n"))
 }
 

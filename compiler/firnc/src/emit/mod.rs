@@ -1,6 +1,7 @@
 //! The files that go with an object: its header, its Python module, and libraries made of it.
 
 mod batches;
+mod context;
 pub(crate) mod depfile;
 mod header;
 pub(crate) mod library;
@@ -9,57 +10,6 @@ pub(crate) mod programs;
 pub(crate) mod python;
 pub(crate) mod rust;
 
-pub use header::header;
+pub(crate) use header::header;
 pub use names::ClassName;
 pub(crate) use names::check_entry_point;
-
-use crate::Interface;
-use crate::interface::visible_ports;
-use firnc_base::{Port, Role, row_major_strides};
-use serde_json::{Value, json};
-
-/// What every template knows of a model. `more` adds one language's view of a tensor.
-fn context(interface: &Interface, more: impl Fn(&str, usize, &Port) -> Value) -> Value {
-    let tensor = |kind, (index, port): (usize, &Port)| {
-        let shape = &port.shape;
-        let common = json!({
-            "index": index,
-            "name": port.name.as_deref().unwrap_or_default(),
-            "source": port.source,
-            "shape": shape.to_string(),
-            "element": shape.element.name(),
-            "dims": shape.dims,
-            "strides": row_major_strides(&shape.dims),
-            "count": shape.count(),
-            "bytes": shape.bytes(),
-            "alignment": shape.element.real().bytes(),
-            "is_padded": port.role == Role::Padded,
-            "updates": if let Role::Update { argument } = port.role { argument as i64 } else { -1 },
-        });
-        merged(common, more(kind, index, port))
-    };
-    let tensors = |kind, ports: &[Port]| {
-        Vec::from_iter(ports.iter().enumerate().map(|port| tensor(kind, port)))
-    };
-    let signature = &interface.signature;
-    let is_variable = |port: &&Port| matches!(port.role, Role::Variable { .. });
-    json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "entry": interface.entry,
-        "arguments": tensors("arg", &signature.arguments),
-        "results": tensors("result", &signature.results),
-        "num_variables": signature.arguments.iter().filter(is_variable).count(),
-        "has_random_state": visible_ports(signature).0.len() < signature.arguments.len(),
-        "scratch_bytes": interface.scratch_bytes,
-        "worker_bytes": interface.worker_bytes,
-        "max_workers": interface.max_workers,
-        "counters": interface.counters,
-        "custom_calls": interface.custom_calls,
-    })
-}
-
-/// The fields of two objects.
-fn merged(first: Value, second: Value) -> Value {
-    let fields = |object| if let Value::Object(fields) = object { fields } else { unreachable!() };
-    fields(first).into_iter().chain(fields(second)).collect()
-}

@@ -1,6 +1,6 @@
 //! The C++ programs that build rules make a model's test and benchmark from.
 
-use super::ClassName;
+use super::names::ClassName;
 use firnc_base::{Result, ensure};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! The Python module that calls a model's shared library.
 
-use super::{context, merged};
+use super::context::{context, merged};
 use crate::Interface;
 use firnc_abi::{SCRATCH_ALIGNMENT, Status};
 use firnc_base::ElementType::{self, *};

@@ -1,17 +1,28 @@
 //! The Rust module that calls a model's object.
 
-use super::{batches, context, merged};
+use super::batches;
+use super::context::{context, merged};
 use crate::Interface;
 use firnc_abi::{SCRATCH_ALIGNMENT, Status};
 use firnc_base::ElementType::{self, *};
 use firnc_base::{Port, Role, Shape};
 use serde_json::json;
 
-/// Of an object with several signatures, this wraps the first.
+/// Each signature after the first is a module within, named after its key.
 pub(crate) fn module(interface: &Interface) -> String {
-    let entries = std::iter::once(interface).chain(&interface.others);
-    let sizes = Vec::from_iter(entries.filter(|entry| entry.member.key_suffix.is_empty()));
-    let (interface, batch) = &batches::join(&sizes);
+    let wrapper = |sizes: &Vec<&Interface>| match sizes[0].member.key_suffix.as_str() {
+        "" => signature(sizes),
+        key => format!(
+            "\n#[allow(non_snake_case)]\npub mod signature{key} {{\n{}}}\n",
+            signature(sizes)
+        ),
+    };
+    interface.signatures().iter().map(wrapper).collect()
+}
+
+/// For one signature, at each of its batch sizes.
+fn signature(sizes: &[&Interface]) -> String {
+    let (interface, batch) = &batches::join(sizes);
     let rows = interface.member.rows.unwrap_or(1);
     let common = context(interface, |kind, index, port| {
         json!({

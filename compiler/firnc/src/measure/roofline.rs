@@ -1,6 +1,6 @@
 //! What the hardware allows, measured with two small programs in loop IR.
 
-use super::Latencies;
+use super::latencies::Latencies;
 use crate::Compiler;
 use crate::compiler::Plan;
 use firnc_base::{BinaryOp, ElementType::F32, Literal, Result, Shape};

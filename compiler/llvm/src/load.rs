@@ -64,7 +64,7 @@ impl Loaded {
     }
 
     /// Calling it is sound only if the symbol is an entry, and `self` is still there.
-    pub(crate) fn entry(&self, name: &str) -> Result<firnc_abi::Entry> {
+    pub fn entry(&self, name: &str) -> Result<firnc_abi::Entry> {
         // SAFETY: the address is not null, and the type is of a function that is unsafe to call.
         Ok(unsafe { std::mem::transmute::<*const c_void, firnc_abi::Entry>(self.address(name)?) })
     }

@@ -33,7 +33,7 @@ impl Executable {
     }
 
     /// Loads a shared library that holds one model, and so runs its initialisers.
-    pub(crate) fn from_shared_library(path: &Path) -> Result<Self> {
+    pub fn from_shared_library(path: &Path) -> Result<Self> {
         let bytes = read(path)?;
         let load = || {
             let file = object::File::parse(&*bytes)

@@ -9,6 +9,7 @@
 # make fuzz          look for wrong results and crashes, for a long time
 # make lint          check formatting, lints and types
 # make bench         race other engines
+# make bench-jax     race JAX on programs of its own kind
 #
 # Each installs the Debian packages that it lacks, and says so. All else goes in build/ and target/.
 
@@ -37,7 +38,7 @@ CARGO_FUZZ := build/bin/cargo-fuzz
 
 export FIRNC := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/firnc
 
-.PHONY: build run test test-corpus test-scale test-targets dist test-install fuzz lint bench packages test-tools
+.PHONY: build run test test-corpus test-scale test-targets dist test-install fuzz lint bench bench-jax packages test-tools
 
 build: packages
 	cargo build --release --locked --package firnc
@@ -100,6 +101,9 @@ bench: build $(VENV)/installed
 	PATH="$$PATH:$(abspath $(VENV))/bin" $(YARDSTICK) setup
 	test -d "$(ZOO)" || $(YARDSTICK) zoo
 	$(YARDSTICK) race $(BENCH_FLAGS) "$(ZOO)"/*/
+
+bench-jax: build $(VENV)/installed
+	PYTHONPATH=compiler/yardstick $(VENV)/bin/python -m stick.jax_race
 
 packages:
 	@command -v cargo >/dev/null || { echo "Install Rust first: https://rustup.rs" >&2; exit 1; }

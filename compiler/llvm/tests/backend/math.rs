@@ -113,7 +113,7 @@ fn ulps(element: ElementType, actual: f64, exact: f64) -> f64 {
 #[test]
 fn unary_functions_keep_their_bounds() {
     let mut faults = Vec::new();
-    for (machine, lanes) in machines().iter().zip([16, 3, 8]) {
+    for (machine, lanes) in machines().iter().cycle().zip([16, 3, 8, 1]) {
         for (width, element) in [F32, F64].into_iter().enumerate() {
             let inputs =
                 [array(element, &[special_values(), samples(element, 1).collect()].concat())];

@@ -102,8 +102,15 @@ impl Expr<'_, '_> {
         if self.element() == F32 {
             return self.levelling_rational(TANH_LIMIT, &TANH_ABOVE, &TANH_BELOW);
         }
-        let grown = (self.abs().min(20.0) * 2.0).expm1();
-        (grown / (grown + 2.0)).flip_sign(self.sign_bit())
+        // By Padé, `exp(r) = (even + odd) / (even - odd)`, so one division does for both.
+        let x = self.abs().min(20.0) * 2.0;
+        let (n, biased) = x.octaves();
+        let (r, power) = (x.less_octaves(n), biased.low_bits_as_exponent());
+        let even = (r * r).polynomial(&[1.0, 5.0 / 44.0, 1.0 / 792.0, 1.0 / 665280.0]);
+        let odd = r * (r * r).polynomial(&[0.5, 1.0 / 66.0, 1.0 / 15840.0]);
+        let (more, less) = (power + 1.0, power - 1.0);
+        let quotient = less.mul_add(even, more * odd) / more.mul_add(even, less * odd);
+        quotient.flip_sign(self.sign_bit())
     }
 
     /// 16 instructions. For `f64`, the series below one, and `1 - erfc(x)` from there on.

@@ -23,23 +23,12 @@ struct Angle<'a, 'm> {
 }
 
 impl<'a, 'm> Angle<'a, 'm> {
-    /// The sine and the cosine of `rest`, by their series.
-    fn near_zero(self) -> [Expr<'a, 'm>; 2] {
-        let (r, terms) = (self.rest, self.rest.by_width(4, 8));
-        let minus_square = -(r * r);
-        let series = |first: u32| {
-            let coefficients = (0..terms).map(|k| inverse_factorial(first + 2 * k));
-            minus_square.polynomial(&coefficients.collect::<Vec<_>>())
-        };
-        [(r * minus_square).mul_add(series(3), r), minus_square.mul_add(series(2), 1.0)]
-    }
-
     fn is_odd(self) -> Expr<'a, 'm> {
         (self.quadrant & 1).ne(0)
     }
 
     fn sin(self) -> Expr<'a, 'm> {
-        let [sin, cos] = self.near_zero();
+        let [sin, cos] = self.rest.near_zero();
         let to_sign = i64::from(sin.element().bits()) - 2;
         sin.but_if(self.is_odd(), cos).flip_sign((self.quadrant & 2) << to_sign)
     }
@@ -47,17 +36,45 @@ impl<'a, 'm> Angle<'a, 'm> {
 
 impl<'a, 'm> Expr<'a, 'm> {
     pub(crate) fn sin(self) -> Self {
-        self.abs().angle().sin().flip_sign(self.sign_bit())
+        let any = || self.abs().angle().sin().flip_sign(self.sign_bit());
+        self.unless_small(|| self.near_zero()[0], any)
     }
 
     pub(crate) fn cos(self) -> Self {
-        let angle = self.abs().angle();
-        Angle { quadrant: angle.quadrant + 1, ..angle }.sin()
+        let any = || {
+            let angle = self.abs().angle();
+            Angle { quadrant: angle.quadrant + 1, ..angle }.sin()
+        };
+        self.unless_small(|| self.near_zero()[1], any)
+    }
+
+    /// Code on scalars waits for each result, so it gains from a branch round the reduction. Both
+    /// ways give the same bits, except at zero, whose sign the series would lose.
+    fn unless_small(self, small: impl FnOnce() -> Self, any: impl FnOnce() -> Self) -> Self {
+        if self.ty().lanes > 1 {
+            return any();
+        }
+        let (builder, is_small) = (&self.math.builder, self.abs().lt(0.785) & self.ne(0.0));
+        builder.borrow_mut().begin_if(is_small.value);
+        let small = small();
+        builder.borrow_mut().otherwise(&[small.value]);
+        let any = any();
+        self.emit(|b| b.end(&[any.value])[0])
+    }
+
+    /// The sine and the cosine of an angle of at most `pi / 4`, by their series.
+    fn near_zero(self) -> [Self; 2] {
+        let (minus_square, terms) = (-(self * self), self.by_width(4, 8));
+        let series = |first: u32| {
+            let coefficients = (0..terms).map(|k| inverse_factorial(first + 2 * k));
+            minus_square.polynomial(&coefficients.collect::<Vec<_>>())
+        };
+        [(self * minus_square).mul_add(series(3), self), minus_square.mul_add(series(2), 1.0)]
     }
 
     pub(crate) fn tan(self) -> Self {
         let angle = self.abs().angle();
-        let ([sin, cos], is_odd) = (angle.near_zero(), angle.is_odd());
+        let ([sin, cos], is_odd) = (angle.rest.near_zero(), angle.is_odd());
         (sin.but_if(is_odd, -cos) / cos.but_if(is_odd, sin)).flip_sign(self.sign_bit())
     }
 

@@ -81,6 +81,8 @@ pub(crate) struct TopK {
     pub column: Var,
     pub element: TermId,
     pub key: TermId,
+    /// Cheaper than the key. An element whose score is less than another's has a lesser key.
+    pub score: TermId,
     pub k: i64,
     pub values: BufferId,
     pub positions: BufferId,

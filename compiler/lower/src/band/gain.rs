@@ -7,7 +7,7 @@ use crate::nest::volume;
 use firnc_base::Target;
 
 /// Cycles for each byte that comes from the second cache, and more for each level beyond it.
-const L2_CYCLES: f64 = 1.0 / 96.0;
+const L2_CYCLES: f64 = 1.0 / 48.0;
 const L3_CYCLES: f64 = 1.0 / 24.0;
 const MEMORY_CYCLES: f64 = 1.0 / 12.0;
 /// The last cache is shared with other cores, so only a few times the second's size is counted on.
@@ -97,12 +97,13 @@ impl Toll {
         self.cycles += nest.cycles * (1.5 * repeated + 0.3 / steps);
 
         if is_innermost {
-            // The kernels before and after share their work by rows, and caches fetch whole rows
-            // best.
+            // The kernels before and after share their work by rows, and far caches fetch whole
+            // rows best.
+            let far = (cycles_per_byte(nest.bytes as f64, target) - L2_CYCLES).max(0.0);
             let is_traded = |it: &&Touch| {
                 !it.is_constant && cut.link(it.buffer).is_none_or(|link| !link.is_local)
             };
-            self.cycles += (TRADED_CYCLES + 2.0 * cycles_per_byte(nest.bytes as f64, target))
+            self.cycles += (0.3 * TRADED_CYCLES + 2.0 * far)
                 * nest.touches.iter().filter(is_traded).map(|it| it.bytes).sum::<i64>() as f64;
         }
 

@@ -171,6 +171,7 @@ impl Emitter<'_> {
     fn epilogue(&mut self, site: &Site, points: Vec<Point>) {
         self.loaded.clear();
         for mut point in points {
+            site.schedule.ahead.iter().for_each(|stream| self.fetch(stream, &point));
             for &id in &site.formulas.epilogue {
                 self.evaluate(site.nest, &[id], &mut point);
                 for (store, _) in

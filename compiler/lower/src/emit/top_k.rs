@@ -1,8 +1,8 @@
 //! Top-k in two vector passes over each row.
 //!
-//! The first finds the greatest key in each lane. The k-th greatest of those is a threshold that at
-//! least k elements reach, and typically few more. The second pass inserts those into a sorted list
-//! that is held in registers.
+//! The first finds the greatest score in each lane. The k-th greatest of those is a threshold that
+//! at least k elements reach, and typically few more. The second pass inserts those, and any NaN,
+//! into a sorted list that is held in registers.
 
 use super::function::{Emitter, emitted};
 use super::terms::Point;
@@ -68,20 +68,37 @@ impl Emitter<'_> {
         self.builder.splat(point.value(term), lanes)
     }
 
-    fn keys(&mut self, row: &Row, at: Index, lanes: usize, active: usize) -> Value {
-        self.source(row, row.top.key, at, lanes, active)
+    /// The greater in each lane, or `known` if `new` is NaN.
+    fn greater(&mut self, new: Value, known: Value) -> Value {
+        let wins = self.builder.compare(Comparison::Gt, new, known);
+        self.builder.select(wins, new, known)
+    }
+
+    /// The greatest score in each lane of the list, over as many whole vectors as the row has.
+    fn maxima(&mut self, row: &Row, lowest: Value) -> Value {
+        let lanes = row.keys.lanes;
+        let (vectors, chains) = (row.top.column.extent / lanes as i64, WORD / lanes as i64);
+        let advance = |this: &mut Self, first: Index, mut maxima: Vec<Value>, count| {
+            for (chain, known) in (0..count).zip(&mut maxima) {
+                let at = (first.clone() + chain) * lanes as i64;
+                let scores = this.source(row, row.top.score, at, lanes, lanes);
+                *known = this.greater(scores, *known);
+            }
+            maxima
+        };
+        let maxima =
+            self.repeat(vectors / chains, vec![lowest; chains as usize], |this, trip, x| {
+                advance(this, trip * chains, x, chains)
+            });
+        let rest = vectors % chains;
+        let maxima = advance(self, (vectors - rest).into(), maxima, rest);
+        self.pairwise(maxima, Self::greater)
     }
 
     fn threshold(&mut self, row: &Row) -> Value {
-        let (lanes, lowest) = (row.keys.lanes, self.lowest(row.keys));
-        let maxima = self.repeat(
-            row.top.column.extent / lanes as i64,
-            vec![lowest],
-            |this, step, maxima| {
-                let keys = this.keys(row, step * lanes as i64, lanes, lanes);
-                vec![this.builder.binary(BinaryOp::Maximum, maxima[0], keys)]
-            },
-        )[0];
+        let lanes = row.keys.lanes;
+        let lowest = self.lowest(row.keys.with_element(row.top.source.element(row.top.score)));
+        let maxima = self.maxima(row, lowest);
         let rotate = |this: &mut Self, x, by| {
             this.builder.shuffle(&[x], (0..lanes).map(|lane| (lane + by) % lanes))
         };
@@ -96,7 +113,7 @@ impl Emitter<'_> {
         let mut greatest = self.builder.select(is_low_enough, maxima, lowest);
         for power in 0..lanes.ilog2() {
             let other = rotate(self, greatest, 1 << power);
-            greatest = self.builder.binary(BinaryOp::Maximum, greatest, other);
+            greatest = self.greater(greatest, other);
         }
         self.builder.lane(greatest, 0)
     }
@@ -106,8 +123,10 @@ impl Emitter<'_> {
         let (word, index) = (Vector::scalar(ElementType::U64), self.builder.index_type().element);
         let threshold = self.builder.splat(threshold, WORD as usize);
         let note = |this: &mut Self, at: Index, active: i64, count: Value| {
-            let keys = this.keys(row, at.clone(), WORD as usize, active as usize);
-            let reaches = this.builder.compare(Comparison::Ge, keys, threshold);
+            let scores =
+                this.source(row, row.top.score, at.clone(), WORD as usize, active as usize);
+            let falls_short = this.builder.compare(Comparison::Lt, scores, threshold);
+            let reaches = this.builder.unary(UnaryOp::Not, falls_short);
             let bits = this.builder.reinterpret(reaches, word);
             let in_range = this.builder.literal(word, [u64::MAX >> (WORD - active)]);
             let (bits, at) = (this.builder.binary(BinaryOp::And, bits, in_range), this.scalar(&at));
@@ -157,7 +176,8 @@ impl Emitter<'_> {
     /// Puts an element behind all of the list whose keys are no less.
     fn insert(&mut self, row: &Row, at: Index, [keys, positions, taken]: List) -> List {
         let (lanes, position) = (row.keys.lanes, self.scalar(&at));
-        let new = [self.keys(row, at, 1, 1), self.builder.convert(position, ElementType::S32)];
+        let key = self.source(row, row.top.key, at, 1, 1);
+        let new = [key, self.builder.convert(position, ElementType::S32)];
         let [key, position] = new.map(|scalar| self.builder.splat(scalar, lanes));
         let one = self.builder.integer(self.builder.vector(taken), 1);
         let [later_keys, later_positions, later_taken] =

@@ -7,11 +7,13 @@
 use super::Rebuild;
 use crate::classes::{cost, has_formula, is_contraction, is_view, widens_bytes};
 use firnc_base::{Result, named_enum, row_major_strides};
-use firnc_hlo::{Computation, Inst, Instruction, Op, Value};
+use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
 use rustc_hash::FxHashMap;
 
 /// Bounds the size of a kernel, and the depth of recursion in making one.
 const MAX_INSTRUCTIONS: usize = 160;
+/// How many fusions may each compute one cheap instruction.
+const MAX_REPETITIONS: usize = 3;
 
 named_enum! {
     /// Why a value is stored rather than fused into its users.
@@ -54,6 +56,7 @@ struct Group {
 
 struct Analysis<'a> {
     computation: &'a Computation,
+    users: Users,
     uses: Vec<Vec<Use>>,
     boundaries: Vec<Option<Boundary>>,
     groups: FxHashMap<Inst, Group>,
@@ -90,7 +93,8 @@ impl<'a> Analysis<'a> {
     fn of(computation: &'a Computation) -> Self {
         let (uses, boundaries) =
             (vec![Vec::new(); computation.len()], vec![None; computation.len()]);
-        let mut analysis = Self { computation, uses, boundaries, groups: <_>::default(), paths: 0 };
+        let (users, groups) = (Users::new(computation), FxHashMap::default());
+        let mut analysis = Self { computation, users, uses, boundaries, groups, paths: 0 };
         analysis.need(computation.results());
         computation.insts().rev().for_each(|inst| analysis.visit(inst));
         analysis
@@ -129,12 +133,20 @@ impl<'a> Analysis<'a> {
 
     fn obstacle(&self, inst: Inst, uses: &[Use]) -> Option<Boundary> {
         let instruction = &self.computation[inst];
-        if uses.iter().any(|by| self.groups[&by.root].members.len() >= MAX_INSTRUCTIONS) {
+        // Storing a broadcast or an iota would only make a large array of small ones.
+        let is_smaller =
+            |&x: &Value| self.computation.shape(x).count() < instruction.shapes[0].count();
+        let spreads = is_view(&instruction.op) && instruction.operands.iter().all(is_smaller);
+        let is_full = |by: &Use| self.groups[&by.root].members.len() >= MAX_INSTRUCTIONS;
+        if !spreads && uses.iter().any(is_full) {
             return Some(Boundary::TooLarge);
         }
         if is_view(&instruction.op) || widens_bytes(self.computation, inst) {
             return (uses.len() > MAX_INSTRUCTIONS && !instruction.operands.is_empty())
                 .then_some(Boundary::Shared);
+        }
+        if self.is_cheaper_than_storing(inst, uses) {
+            return None;
         }
         let (&[by], None) = (uses, self.boundaries[inst.index()]) else {
             return Some(Boundary::Shared);
@@ -147,6 +159,24 @@ impl<'a> Analysis<'a> {
             (Reading::Irregular | Reading::Scanned, _) => Some(Boundary::Scrambled),
             (Reading::Regular, _) => None,
         }
+    }
+
+    /// Whether an instruction is one step away from an array that is in memory anyway, as
+    /// `x - mean` is. Its few users then each take that step, and save a pass over the array.
+    fn is_cheaper_than_storing(&self, inst: Inst, uses: &[Use]) -> bool {
+        let Instruction { op, operands, shapes, .. } = &self.computation[inst];
+        let mut arrays =
+            operands.iter().filter(|&&it| !matches!(self.computation.op(it), Op::Broadcast { .. }));
+        let (Some(&array), None) = (arrays.next(), arrays.next()) else { return false };
+        let source = &self.computation[array.inst];
+        let is_stored =
+            !has_formula(source) || (self.users.of(array).len() > 1 && !is_view(&source.op));
+        is_cheap(op)
+            && is_stored
+            && shapes[0] == *self.computation.shape(array)
+            && self.boundaries[inst.index()].is_none()
+            && (2..=MAX_REPETITIONS).contains(&uses.len())
+            && uses.iter().all(|by| by.reading < Reading::Repeated)
     }
 
     fn join(&mut self, inst: Inst, by: Use) {

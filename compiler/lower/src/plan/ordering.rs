@@ -43,6 +43,13 @@ impl Planner {
         let mut formula = Formula::new(&expression, &self.buffers);
         let element = formula.element(array, &(row * length + column).coordinates(dims));
         let key = key(&mut formula.nest, element, largest);
+        let score = match (formula.nest.element(element), largest) {
+            (ElementType::F32 | ElementType::F64, true) => element,
+            (float @ (ElementType::F32 | ElementType::F64), false) => {
+                formula.nest.apply(Op::Unary(UnaryOp::Negate), &[element], float)
+            }
+            _ => key,
+        };
         let (source, values, positions) =
             (formula.nest.finish(), outputs[0].1.buffer, outputs[1].1.buffer);
         vec![Phase::TopK(TopK {
@@ -51,6 +58,7 @@ impl Planner {
             column,
             element,
             key,
+            score,
             k: k as i64,
             values,
             positions,

@@ -3,11 +3,11 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::KernelRequest;
-use super::{Schedule, search};
+use super::{Schedule, ahead, search};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
-use crate::nest::{Nest, TermId};
+use crate::nest::{Nest, TermId, volume};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
 use crate::program::{Kernel, Phase, Program, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
@@ -18,6 +18,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const MODEL_CYCLES_FOR_THREADS: f64 = 400_000.0;
 /// Once threads are awake, sharing a phase costs about a quarter of this.
 const PHASE_CYCLES_FOR_THREADS: f64 = 6_000.0;
+/// Weights that are used more often than this are worth less to fetch ahead than that costs.
+const MAX_PREFETCHED_USES: i64 = 500;
 
 struct Scheduler<'a> {
     buffers: &'a mut Buffers,
@@ -95,8 +97,15 @@ impl Scheduler<'_> {
                 }
                 let packing = Packing::of(&model).filter(|it| it.suits(&schedule, &model));
                 self.place_weights(nest, &mut schedule, packing, all_weights, is_alone);
+                schedule
+                    .prefetch
+                    .take_if(|&mut load| uses(nest, load, repeats) > MAX_PREFETCHED_USES);
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
+            }
+            if let Phase::Band(band) = phase {
+                let first = kernel.schedules.len() - band.nests().len();
+                ahead::plan(band, &mut kernel.schedules[first..], self.buffers, self.target);
             }
             cycles.push(total);
         }
@@ -160,6 +169,12 @@ impl Scheduler<'_> {
             others < cache * 3 / 4 && (cache * 3 / 4..cache * 4).contains(&all_weights)
         })
     }
+}
+
+/// How often each element of a load is used, in `repeats` runs of a nest.
+fn uses(nest: &Nest, load: TermId, repeats: i64) -> i64 {
+    let steps = nest.points().saturating_mul(volume(nest.reduced_axes())).saturating_mul(repeats);
+    steps / volume(&nest.load(load).offset.vars())
 }
 
 /// Whether the only loop over tiles runs along `vector`.

@@ -1,6 +1,7 @@
 //! Schedules: how a nest is tiled, vectorised and ordered. They are chosen by trying all that fit
 //! in the registers against a model of the core, so a new CPU is new numbers and no new code.
 
+mod ahead;
 mod assign;
 mod cost;
 mod packing;
@@ -13,7 +14,7 @@ pub use text::Schedules;
 pub(crate) use text::describe;
 
 use crate::index::{Var, div_ceil};
-use crate::memory::BufferId;
+use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, TermId, volume};
 
 /// An epilogue of more instructions than this needs the registers that the accumulators are in.
@@ -43,6 +44,8 @@ pub(crate) struct Schedule {
     pub order: Vec<Var>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
+    /// What the next step of a band will need from far away, to be fetched at each point.
+    pub ahead: Vec<Access>,
     /// A bit that says which way the outermost loop ran last time. Going back and forth starts each
     /// run on the weights that are still in the cache. Results do not depend on it.
     pub direction: Option<BufferId>,
@@ -64,6 +67,7 @@ impl Schedule {
         unrolled: 0,
         order: Vec::new(),
         prefetch: None,
+        ahead: Vec::new(),
         direction: None,
         cycles: 0.0,
     };
@@ -100,7 +104,7 @@ impl Schedule {
     /// A load whose elements serve several rows of the tile, as those of a window do.
     pub(crate) fn sliding_load(&self, nest: &Nest, body: &[TermId]) -> Option<TermId> {
         let (row, tap) = (self.row?, *nest.reduced_axes().last()?);
-        let slides = |&(id, access): &(TermId, &crate::memory::Access)| {
+        let slides = |&(id, access): &(TermId, &Access)| {
             let strides = access.offset.stride(row).zip(access.offset.stride(tap));
             body.contains(&id)
                 && strides.is_some_and(|(row, by)| {

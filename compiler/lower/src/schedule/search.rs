@@ -20,12 +20,19 @@ const TRIP_STEPS: i64 = 16;
 const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
+/// So few points are quicker as scalars. They were often stored one by one a moment ago, and a load
+/// of them all would wait for those stores to reach the cache.
+const FEW_POINTS: i64 = 3;
 
 /// The schedule at `rank` in the model's order, or the last if there are fewer. Zero is the
 /// fastest.
 pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
     let (orders, mut best) = (orders(model), Vec::<Schedule>::new());
-    for mut schedule in bases(model).iter().flat_map(|base| tiles(model, base)) {
+    let is_tiny = model.nest.reduction.is_none()
+        && model.nest.points() <= FEW_POINTS
+        && model.epilogue_cost <= LONG_CHAIN;
+    let bases = if is_tiny { vec![Schedule::SCALAR] } else { bases(model) };
+    for mut schedule in bases.iter().flat_map(|base| tiles(model, base)) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
         if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;

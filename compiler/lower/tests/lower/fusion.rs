@@ -49,3 +49,46 @@ fn padding_becomes_a_pad_and_cropping_stays() {
              window={size=3 pad=2_-1 lhs_dilate=2}"
     )));
 }
+
+#[test]
+fn a_cheap_step_from_a_stored_array_is_repeated_in_each_user() {
+    let program = case(
+        "x = f32[6,40] parameter(0)
+         mean = f32[6] parameter(1)
+         zero = f32[] constant(0)
+         means = f32[6,40] broadcast(mean), dimensions={0}
+         centred = f32[6,40] subtract(x, means)
+         sum = f32[6] reduce(centred, zero), dimensions={1}, to_apply=add
+         sums = f32[6,40] broadcast(sum), dimensions={0}
+         ROOT r = f32[6,40] multiply(centred, sums)",
+    );
+    let buffers = program.check().lower().unwrap().buffers;
+    assert_eq!(Vec::from_iter(buffers.iter().map(|it| it.shape.count())), [6]);
+}
+
+#[test]
+fn a_full_fusion_still_takes_its_broadcasts() {
+    let steps = (0..200).map(|i| format!("y{} = f32[99] minimum(y{i}, limits)\n", i + 1));
+    let program = case(format!(
+        "y0 = f32[99] parameter(0)
+         limit = f32[] parameter(1)
+         limits = f32[99] broadcast(limit), dimensions={{}}
+         {} ROOT r = f32[99] negate(y200)",
+        String::from_iter(steps)
+    ));
+    let entry = program.check().fused().0.entry;
+    assert!(entry.insts().all(|inst| entry[inst].op.name() != "broadcast"));
+}
+
+#[test]
+fn long_arithmetic_fetches_the_next_rows() {
+    let program = case(
+        "x = f32[256,1024] parameter(0)
+         zero = f32[] constant(0)
+         sum = f32[256] reduce(x, zero), dimensions={1}, to_apply=add
+         sums = f32[256,1024] broadcast(sum), dimensions={0}
+         scaled = f32[256,1024] multiply(x, sums)
+         ROOT r = f32[256,1024] tanh(scaled)",
+    );
+    assert!(program.check().lower().unwrap().module.to_string().contains("prefetch"));
+}

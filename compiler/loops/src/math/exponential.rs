@@ -102,15 +102,18 @@ impl Expr<'_, '_> {
         if self.element() == F32 {
             return self.levelling_rational(TANH_LIMIT, &TANH_ABOVE, &TANH_BELOW);
         }
-        // By Padé, `exp(r) = (even + odd) / (even - odd)`, so one division does for both.
-        let x = self.abs().min(20.0) * 2.0;
-        let (n, biased) = x.octaves();
-        let (r, power) = (x.less_octaves(n), biased.low_bits_as_exponent());
-        let even = (r * r).polynomial(&[1.0, 5.0 / 44.0, 1.0 / 792.0, 1.0 / 665280.0]);
-        let odd = r * (r * r).polynomial(&[0.5, 1.0 / 66.0, 1.0 / 15840.0]);
-        let (more, less) = (power + 1.0, power - 1.0);
-        let quotient = less.mul_add(even, more * odd) / more.mul_add(even, less * odd);
-        quotient.flip_sign(self.sign_bit())
+        // By Padé, `tanh(r) = odd / even` while that is small. Beyond, `2x = 2r + n * log(2)`, and
+        // `exp(2r) = (even + odd) / (even - odd)` gives the distance from one.
+        let x = self.abs().min(20.0);
+        let ((n, biased), is_small) = ((x + x).octaves(), x.lt(0.6));
+        let r = ((x + x).less_octaves(n) * 0.5).but_if(is_small, x);
+        let square = r * r;
+        let even = square.polynomial(&[1.0, 7.0 / 15.0, 1.0 / 39.0, 2.0 / 6435.0, 1.0 / 2027025.0]);
+        let odd = square.polynomial(&[2.0 / 15.0, 2.0 / 585.0, 4.0 / 225225.0]);
+        let odd = (r * square).mul_add(odd, r);
+        let below = biased.low_bits_as_exponent().mul_add(even + odd, even - odd);
+        let quotient = (even - odd).but_if(is_small, odd) / below.but_if(is_small, even);
+        quotient.mul_add(-2.0, 1.0).but_if(is_small, quotient).flip_sign(self.sign_bit())
     }
 
     /// 16 instructions. For `f64`, the series below one, and `1 - erfc(x)` from there on.

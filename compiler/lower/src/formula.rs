@@ -139,7 +139,7 @@ impl<'a> Formula<'a> {
     }
 
     /// The coordinates of an element of a slice whose starts are data.
-    pub(super) fn in_slice(
+    pub(crate) fn in_slice(
         &mut self,
         starts: &[Value],
         whole: &[usize],
@@ -155,7 +155,7 @@ impl<'a> Formula<'a> {
 
     /// The operand coordinates for an element of a gather's result or a scatter's updates. Also
     /// gives each start as it was before clamping, with the greatest value that it may have.
-    pub(super) fn in_indexed_window(
+    pub(crate) fn in_indexed_window(
         &mut self,
         dims: &IndexingDims,
         indices: Value,
@@ -282,12 +282,12 @@ impl<'a> Formula<'a> {
     }
 
     /// Terms that stand for the parameters of a combiner or a comparator.
-    pub(super) fn operands_of(&mut self, region: &Computation) -> Vec<TermId> {
+    pub(crate) fn operands_of(&mut self, region: &Computation) -> Vec<TermId> {
         self.nest.operands(region.parameters().map(|value| region.shape(value).element))
     }
 
     /// Applies a computation on scalars to terms.
-    pub(super) fn apply(&mut self, region: &Computation, arguments: &[TermId]) -> Vec<TermId> {
+    pub(crate) fn apply(&mut self, region: &Computation, arguments: &[TermId]) -> Vec<TermId> {
         let expression = Expression { computation: region, arrays: FxHashMap::default() };
         let mut inner = Formula::new(&expression, self.buffers);
         inner.nest = std::mem::take(&mut self.nest);

@@ -4,9 +4,18 @@
 //! c)`, so taking an index apart and putting it together again cancels by plain addition. Sums are
 //! kept in a normal form, so equal indices compare equal.
 
-use crate::nest::TermId;
 use firnc_loops as loops;
 use std::ops::{Add, Mul, Sub};
+
+/// A term of a nest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct TermId(pub u32);
+
+impl TermId {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// A variable that lies in `0..extent`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -14,6 +14,7 @@ mod band;
 mod bytes;
 mod classes;
 mod emit;
+mod formula;
 mod index;
 mod memory;
 mod merge;

@@ -3,9 +3,9 @@
 use super::cut::Cut;
 use super::link::{Link, TouchId, find_links};
 use super::rows::{CHANNELS, LEVELS, Rows, Summary, levels};
-use super::span::Span;
 use crate::index::{Var, div_ceil, gcd};
 use crate::memory::{BufferId, Buffers};
+use crate::program::Span;
 use rustc_hash::FxHashMap;
 
 /// How many times the least number of rows a step may have.

@@ -2,11 +2,10 @@
 
 use super::link::Link;
 use super::rows::{CHANNELS, coordinates, levels};
-use super::span::Span;
-use super::{Band, Body, Slider};
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage};
 use crate::nest::Nest;
+use crate::program::{Band, Body, Slider, Span};
 use firnc_base::Shape;
 
 pub(super) struct Cut {

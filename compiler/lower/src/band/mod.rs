@@ -12,69 +12,16 @@ mod link;
 mod rows;
 mod span;
 
-use crate::index::Var;
 use crate::memory::{BufferId, Buffers};
-use crate::nest::Nest;
 use crate::program::{Kernel, Phase, Program, Step, count_users};
 use chain::Chain;
 use cut::Cut;
 use firnc_base::Target;
 use rows::Summary;
 use rustc_hash::FxHashMap;
-use span::Span;
 
 /// Bounds the search. The borders of a pad are four nests, and a Winograd convolution is three.
 const MAX_NESTS: usize = 28;
-
-pub(crate) struct Band {
-    /// The loops that the nests share, outermost first. The last one counts steps of rows.
-    pub counters: Vec<Var>,
-    pub locals: Vec<BufferId>,
-    pub body: Body,
-}
-
-pub(crate) enum Body {
-    /// Each step stands alone. If the last has fewer rows, it has nests of its own.
-    Blocks { nests: Vec<Nest>, last: Vec<Nest> },
-    /// Each step uses rows that the one before it made.
-    Sliding(Vec<Slider>),
-}
-
-/// A nest for a single row, and the rows that it has to have made at each step.
-pub(crate) struct Slider {
-    pub nest: Nest,
-    pub row: Var,
-    pub span: Span,
-}
-
-impl Band {
-    pub(crate) fn nests(&self) -> Vec<&Nest> {
-        match &self.body {
-            Body::Blocks { nests, last } => nests.iter().chain(last).collect(),
-            Body::Sliding(sliders) => sliders.iter().map(|slider| &slider.nest).collect(),
-        }
-    }
-
-    pub(crate) fn nests_mut(&mut self) -> Vec<&mut Nest> {
-        match &mut self.body {
-            Body::Blocks { nests, last } => nests.iter_mut().chain(last).collect(),
-            Body::Sliding(sliders) => sliders.iter_mut().map(|slider| &mut slider.nest).collect(),
-        }
-    }
-
-    /// How many times each of [`Self::nests`] runs.
-    pub(crate) fn repeats(&self) -> Vec<i64> {
-        let (steps, outer) = self.counters.split_last().expect("a band counts its steps");
-        let outer = crate::nest::volume(outer);
-        match &self.body {
-            Body::Blocks { nests, last } => {
-                let whole = steps.extent - i64::from(!last.is_empty());
-                [vec![outer * whole; nests.len()], vec![outer; last.len()]].concat()
-            }
-            Body::Sliding(sliders) => sliders.iter().map(|each| outer * each.row.extent).collect(),
-        }
-    }
-}
 
 struct Bander<'a> {
     buffers: &'a mut Buffers,

@@ -1,15 +1,8 @@
-//! The rows of a nest or a buffer that each step of a band covers.
+//! Arithmetic on the rows that each step of a band covers.
 
 use super::rows::Rows;
 use crate::index::div_ceil;
-
-/// At step `t`, the rows from `rate * t + first` up to `rate * t + end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Span {
-    pub rate: i64,
-    pub first: i64,
-    pub end: i64,
-}
+use crate::program::Span;
 
 impl Span {
     pub(super) fn own(rate: i64) -> Self {

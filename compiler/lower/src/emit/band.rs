@@ -1,10 +1,9 @@
 //! The loops of a band.
 
 use super::function::Emitter;
-use crate::band::{Band, Body, Slider};
 use crate::index::Index;
 use crate::nest::{Nest, volume};
-use crate::schedule::Schedule;
+use crate::program::{Band, Body, Schedule, Slider};
 use firnc_base::{BinaryOp, Comparison};
 use firnc_loops::{Affine, Value};
 

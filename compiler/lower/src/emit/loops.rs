@@ -5,7 +5,7 @@ use super::terms::{Formulas, Point};
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, Term};
-use crate::schedule::Schedule;
+use crate::program::Schedule;
 use firnc_base::{Comparison, Shape, UnaryOp};
 use firnc_loops::{Address, Value};
 

@@ -7,6 +7,7 @@
 mod axes;
 mod builder;
 
+pub(crate) use crate::index::TermId;
 pub(crate) use builder::NestBuilder;
 
 use crate::index::{Index, Name, Var};
@@ -27,9 +28,6 @@ pub(crate) struct Nest {
     pub stores: Vec<Store>,
     axes_made: u32,
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct TermId(u32);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Term {
@@ -62,12 +60,6 @@ pub(crate) struct Reduction {
 pub(crate) struct Store {
     pub to: Access,
     pub value: TermId,
-}
-
-impl TermId {
-    pub(crate) fn index(self) -> usize {
-        self.0 as usize
-    }
 }
 
 /// The terms whose values an index uses.

@@ -1,13 +1,11 @@
 //! From HLO to a [`Program`]: every value gets a place, and every instruction a kernel.
 
-mod formula;
 mod nests;
 mod ordering;
 mod placement;
 
-pub(crate) use formula::{Expression, Formula};
-
 use crate::classes::{has_formula, is_contraction, is_dilation, is_update, scan};
+use crate::formula::Expression;
 use crate::memory::{BufferId, Buffers, Storage, View};
 use crate::program::{Kernel, Phase, Program, Step};
 use crate::{Options, winograd};

@@ -1,8 +1,9 @@
 //! The loop nests of each kind of instruction.
 
 use super::placement::parts;
-use super::{Formula, Planner, Site};
+use super::{Planner, Site};
 use crate::classes::{Scan, is_dilation};
+use crate::formula::Formula;
 use crate::index::Index;
 use crate::memory::View;
 use crate::nest::{Nest, NestBuilder};

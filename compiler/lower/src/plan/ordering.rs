@@ -1,7 +1,8 @@
 //! The phases of `sort` and `topk`.
 
 use super::nests::copy;
-use super::{Expression, Formula, Planner, Site};
+use super::{Planner, Site};
+use crate::formula::{Expression, Formula};
 use crate::index::{Name, Var};
 use crate::memory::View;
 use crate::nest::{NestBuilder, Term, TermId};

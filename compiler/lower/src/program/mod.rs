@@ -1,10 +1,14 @@
 //! A program between HLO and loop IR: steps that run kernels on buffers.
 
-use crate::band::Band;
+mod band;
+mod schedule;
+
+pub(crate) use band::{Band, Body, Slider, Span};
+pub(crate) use schedule::Schedule;
+
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers, View};
 use crate::nest::{Nest, TermId};
-use crate::schedule::Schedule;
 use firnc_hlo::{CustomCall, Inst, Value};
 use rustc_hash::FxHashMap;
 

@@ -3,11 +3,10 @@
 //! The first pass over a row, such as softmax's maximum, would only wait for it to arrive. So the
 //! nest with the most to compute fetches the next step's rows meanwhile.
 
-use super::Schedule;
-use crate::band::Band;
 use crate::index::{Index, Name};
 use crate::memory::{Access, Buffers};
 use crate::nest::Nest;
+use crate::program::{Band, Schedule};
 use firnc_base::Target;
 
 /// The instructions at a point that hide the fetching of one stream.

@@ -3,13 +3,13 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::KernelRequest;
-use super::{Schedule, ahead, search};
+use super::{ahead, search};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
 use crate::nest::{Nest, TermId, volume};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
-use crate::program::{Kernel, Phase, Program, all_kernels, kernels_mut};
+use crate::program::{Kernel, Phase, Program, Schedule, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use firnc_hlo::Inst;
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,11 +1,11 @@
 //! How a product's constant weights lie in vectors. It is decided by shapes alone, before any
 //! schedule, so that every CPU and batch size shares one copy of them.
 
-use super::Schedule;
 use super::cost::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
 use crate::nest::volume;
 use crate::pack::CACHE_LINE;
+use crate::program::Schedule;
 
 /// The instructions for each halving of the lanes that hold parts of one sum.
 const COMBINING: i64 = 4;

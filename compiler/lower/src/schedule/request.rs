@@ -1,10 +1,10 @@
 //! What a user asks of a kernel's schedule, and whether it can be done.
 
-use super::Schedule;
 use super::search::with_reduction;
 use super::text::{letter, outline};
 use crate::index::Var;
 use crate::nest::Nest;
+use crate::program::Schedule;
 use firnc_base::{Result, Target, ensure, error};
 
 const MAX_LANES: i64 = 64;

@@ -1,11 +1,11 @@
 //! Enumerates the schedules of a nest, and keeps the fastest.
 
-use super::Schedule;
 use super::cost::{Lanes, Model, Operand};
 use super::packing::Packing;
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, volume};
+use crate::program::Schedule;
 use firnc_base::Target;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.

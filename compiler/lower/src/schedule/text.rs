@@ -8,11 +8,10 @@
 //! its axes, `a`, `b` and so on, and after a slash those of its reduced axes. Braces show which
 //! nests form a band, and are otherwise ignored.
 
-use super::Schedule;
 use super::request::{KernelRequest, NestRequest};
 use crate::index::Var;
 use crate::nest::Nest;
-use crate::program::{Kernel, Phase};
+use crate::program::{Kernel, Phase, Schedule};
 use firnc_base::{Context, Error, Result, bail, ensure, error};
 
 /// The contents of a schedule file.

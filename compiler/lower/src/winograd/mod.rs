@@ -8,10 +8,10 @@ mod transform;
 pub(crate) use choice::{Budget, padding_to_whole_tiles};
 
 use crate::classes::{cost, flows_elementwise};
+use crate::formula::{Expression, Formula};
 use crate::index::Index;
 use crate::memory::{Access, Buffers, View};
 use crate::nest::{Nest, NestBuilder, TermId};
-use crate::plan::{Expression, Formula};
 use choice::Problem;
 use firnc_base::{BinaryOp, ElementType::F32, Literal, Shape};
 use firnc_hlo::Value;

@@ -7,7 +7,7 @@ use super::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
 use crate::nest::{TermId, volume};
 use crate::pack::stream_panel;
-use crate::schedule::Schedule;
+use crate::program::Schedule;
 
 const LATENCY_SLOTS: f64 = 8.0;
 /// Entering and leaving the loop of a reduction.

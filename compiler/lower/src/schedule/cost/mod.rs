@@ -4,10 +4,10 @@
 mod issue;
 mod operand;
 
-use super::Schedule;
 use crate::index::{Var, div_ceil};
 use crate::memory::Buffers;
 use crate::nest::{Nest, Term, TermId};
+use crate::program::Schedule;
 use firnc_base::{BinaryOp, Target};
 use firnc_hlo::Op;
 pub(super) use operand::{Lanes, Operand, Role};

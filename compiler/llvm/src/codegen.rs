@@ -16,6 +16,7 @@ use firnc_base::{Error, Result};
 use inkwell::module::{Linkage, Module};
 use inkwell::values::BasicValueEnum;
 use rayon::prelude::*;
+use regex::Regex;
 use rustc_hash::FxHashMap;
 
 /// Loop IR instructions in a batch: enough to repay the few milliseconds that a unit costs.
@@ -102,10 +103,9 @@ impl Program {
 
     /// None, where one unit does it all.
     fn batches(&self) -> Vec<Vec<Kernel<'_>>> {
-        // Elsewhere, units' assembly has labels and directives that clash.
-        let triple = &self.machine.triple;
-        let can_join = triple.object_format == "elf"
-            && matches!(triple.architecture, Architecture::X86_64 | Architecture::AArch64);
+        // Elsewhere, units' assembly has directives that clash.
+        let architecture = self.machine.triple.architecture;
+        let can_join = matches!(architecture, Architecture::X86_64 | Architecture::AArch64);
         let kernels = (self.versions().filter(|_| can_join))
             .flat_map(|version| (0..version.symbols.len()).map(move |index| (version, index)))
             .filter(|&(version, index)| version.placements[index] == Placement::Anywhere);
@@ -127,7 +127,10 @@ impl Program {
         let module = self.kernel_unit(&session, batch)?;
         session.measure_frames(&module);
         let assembly = session.generate_text(&module, Output::Assembly)?;
-        Ok((with_own_labels(&assembly, number), session.frames()))
+        Ok((
+            with_own_labels(&assembly, &self.machine.triple.object_format, number),
+            session.frames(),
+        ))
     }
 
     /// An optimised unit of only these functions.
@@ -176,15 +179,17 @@ pub(crate) fn in_parallel<T: Sync, R: Send>(
     pool.install(|| items.map(|(position, item)| work(position, item)).collect())
 }
 
-/// Every unit numbers its labels from zero, so `.LBB0_1` becomes `.L<unit>BB0_1`.
-fn with_own_labels(assembly: &str, unit: usize) -> String {
-    let mut pieces = assembly.split(".L");
-    let mut text = pieces.next().unwrap_or_default().to_string();
-    let label = format!(".L{unit}");
-    for piece in pieces {
-        let is_inside_name = text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
-        text += if is_inside_name { ".L" } else { &label };
-        text += piece;
-    }
-    text
+/// Every unit numbers its labels from zero, so `.LBB0_1` becomes `.L<unit>_BB0_1`.
+fn with_own_labels(assembly: &str, object_format: &str, unit: usize) -> String {
+    let starts = match object_format {
+        "macho" => "L|lCPI",
+        // MSVC's constants are named after their bits.
+        _ => r"\.L|__(?:real|[xyz]mm)@",
+    };
+    let label = Regex::new(&format!(r"[^0-9A-Za-z_.](?:{starts})")).expect("the pattern is valid");
+    let text = label.replace_all(assembly, format!("${{0}}{unit}_"));
+    // The main unit gives COFF's mark of the object's features its value.
+    text.split_inclusive('\n')
+        .filter(|line| !(line.contains("@feat.00") && line.contains('=')))
+        .collect()
 }

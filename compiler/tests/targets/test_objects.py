@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from boards import Case, build, check, x86
-from driving import DIGITS, compile_model, hlo, run, start
+from driving import DIGITS, NETWORK, compile_model, hlo, run, start
 
 UNSUPPORTED_CPU = 1
 
@@ -50,11 +50,12 @@ def test_a_named_cpu_gives_the_same_bits_on_any_machine(digits):
     ],
 )
 def test_mach_o_links(triple, kind):
-    compile_model(DIGITS, f"--target_triple={triple}", "--entry_point=model")
+    compile_model(NETWORK, f"--target_triple={triple}", "--entry_point=model")
     architecture, _, system = triple.split("-")
     system, version = re.fullmatch(r"([a-z]+)(\d+)", system).groups()
     platform = ["-arch", architecture, "-platform_version", system, version, version]
-    run("ld64.lld-22", *platform, "-dylib", "model.o", "-o", "model.dylib")
+    from_system = ["-U", "_memcpy", "-U", "dyld_stub_binder"]
+    run("ld64.lld-22", *platform, *from_system, "-dylib", "model.o", "-o", "model.dylib")
     assert kind in run("llvm-objdump-22", "-h", "model.dylib")
     exports = run("llvm-nm-22", "-gUj", "model.dylib").split()
     assert exports == ["_model", "_model_description"]

@@ -4,9 +4,8 @@ use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Atom, Index, Name, Var};
 use crate::memory::Access;
-use crate::pack::CACHE_LINE;
 use firnc_base::{BinaryOp, ElementType};
-use firnc_loops::{Address, Affine, Op, Value, Vector};
+use firnc_loops::{Address, Affine, Value, Vector};
 
 /// Up to this stride, loading everything and picking lanes beats loading each lane.
 const MAX_SHUFFLED_STRIDE: usize = 4;
@@ -242,16 +241,6 @@ impl Emitter<'_> {
             vectors = (0..lanes).map(interleave).collect();
         }
         vectors
-    }
-
-    /// Starts to bring in the lines of a point, if its lanes are neighbours.
-    pub(super) fn fetch(&mut self, access: &Access, point: &Point) {
-        let place = self.lanes(access, point);
-        let line = CACHE_LINE as usize / self.buffers[access.buffer].shape.element.bytes();
-        for lane in (0..point.active).step_by(line).filter(|_| place.is_contiguous()) {
-            let address = self.address(&place.at(lane as i64));
-            self.builder.push(Op::Prefetch(address), []);
-        }
     }
 
     pub(super) fn store(&mut self, access: &Access, value: Value, point: &Point) {

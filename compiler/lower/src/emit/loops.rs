@@ -6,7 +6,7 @@ use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, Term};
 use crate::program::Schedule;
-use firnc_base::{Comparison, Shape, UnaryOp};
+use firnc_base::{Comparison, ElementType, Shape, UnaryOp};
 use firnc_loops::{Address, Value};
 
 /// Enough to keep 64 cores evenly busy.
@@ -165,19 +165,21 @@ impl Emitter<'_> {
             let pairs = points.iter_mut().zip(&results);
             pairs.for_each(|(point, results)| point.define(site.nest, Term::Reduced, results));
         }
-        self.epilogue(site, points);
+        self.epilogue(site, points, 1);
     }
 
-    fn epilogue(&mut self, site: &Site, points: Vec<Point>) {
+    /// Finishes the points, `together` at a time.
+    fn epilogue(&mut self, site: &Site, mut points: Vec<Point>, together: usize) {
         self.loaded.clear();
-        for mut point in points {
-            site.schedule.ahead.iter().for_each(|stream| self.fetch(stream, &point));
+        for points in points.chunks_mut(together) {
+            for stream in &site.schedule.ahead {
+                points.iter().for_each(|point| self.prefetch_point(stream, point));
+            }
             for &id in &site.formulas.epilogue {
-                self.evaluate(site.nest, &[id], &mut point);
-                for (store, _) in
-                    site.nest.stores.iter().zip(&site.formulas.ready).filter(|it| *it.1 == id)
-                {
-                    self.store(&store.to, point.value(store.value), &point);
+                self.evaluate_together(site.nest, id, points);
+                let stores = site.nest.stores.iter().zip(&site.formulas.ready);
+                for (store, _) in stores.filter(|it| *it.1 == id) {
+                    points.iter().for_each(|it| self.store(&store.to, it.value(store.value), it));
                 }
             }
         }
@@ -201,20 +203,32 @@ impl Emitter<'_> {
         let depth = site.loops.iter().position(|open| Some(open.axis) == site.schedule.row);
         let depth = depth.expect("only a tile of several rows is rolled");
         let whole = site.loops[depth].clone();
-        self.repeat(rows, Vec::new(), |this, row, nothing| {
+        // A core overlaps neighbouring rows by itself, unless their chains are as long as `f64`'s.
+        let is_double = site.nest.terms.iter().any(|term| term.1 == ElementType::F64);
+        let vectors = if is_double { self.target.registers as i64 / 4 } else { 1 };
+        let most = (vectors * lanes / width).clamp(1, rows);
+        let size = div_ceil(rows, div_ceil(rows, most));
+        let mut finish = |this: &mut Self, first: Index, size: i64| {
             site.loops[depth] =
-                Loop { start: whole.start.clone() + row.clone(), size: 1, ..whole.clone() };
+                Loop { start: whole.start.clone() + first.clone(), size, ..whole.clone() };
             let mut points = site.points(lanes);
-            for (column, point) in (0..).step_by(lanes as usize).zip(&mut points) {
-                let offset = this.affine(&(row.clone() * width + column as i64));
+            for (start, point) in (0..).step_by(lanes as usize).zip(&mut points) {
+                let offset = this.affine(&(first.clone() * width + start as i64));
                 let load = |&buffer| {
                     this.builder.load(Address::new(buffer, offset.clone()), point.lanes, None)
                 };
                 point.define(site.nest, Term::Reduced, &Vec::from_iter(buffers.iter().map(load)));
             }
-            this.epilogue(site, points);
+            let together = if size > 1 { points.len() } else { 1 };
+            this.epilogue(site, points, together);
+        };
+        self.repeat(rows / size, Vec::new(), |this, trip, nothing| {
+            finish(this, trip * size, size);
             nothing
         });
+        if rows % size > 0 {
+            finish(self, (rows / size * size).into(), rows % size);
+        }
         site.loops[depth] = whole;
     }
 }

@@ -6,6 +6,7 @@ mod band;
 mod excerpt;
 mod function;
 mod loops;
+mod prefetch;
 mod reduce;
 mod sort;
 mod terms;

@@ -4,10 +4,8 @@ use super::function::Emitter;
 use super::loops::{Loop, Site};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
-use crate::memory::Access;
-use crate::nest::{Reduction, Term, volume};
-use crate::pack::CACHE_LINE;
-use firnc_loops::{Op, Value};
+use crate::nest::{Reduction, Term};
+use firnc_loops::Value;
 
 /// A tile's accumulators are listed by partial sum, then by point, then by result.
 struct Tile<'a> {
@@ -158,7 +156,7 @@ impl Emitter<'_> {
         }
 
         self.loaded.clear();
-        self.prefetch(site);
+        self.prefetch_weights(site);
         for (slot, mut point) in work {
             self.evaluate(site.nest, &site.formulas.body, &mut point);
             let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
@@ -232,44 +230,6 @@ impl Emitter<'_> {
             each(self, &merged, (0..width).step_by(width / lanes).collect())
         } else {
             merged
-        }
-    }
-
-    /// While one block of packed weights is in use, fetches the next, a little at each step.
-    /// Constants lie in the order of their use, so after a kernel's last block comes the next
-    /// kernel's first.
-    fn prefetch(&mut self, site: &Site) {
-        let Some(weights) = site.schedule.prefetch.map(|id| site.nest.load(id)) else { return };
-        let stays = |open: &Loop| open.trips > 1 && !weights.offset.mentions(open.axis);
-        let depth =
-            site.loops.iter().position(stays).unwrap_or(usize::MAX).min(site.schedule.order.len());
-        let (outer, inner) = site.loops.split_at(depth);
-
-        let outside = |var: Var| outer.iter().find(|open| open.axis == var);
-        let is_axis = |var: Var| matches!(var.name, Name::Axis(_));
-        let start = weights.offset.substitute(&mut |var| {
-            is_axis(var).then(|| outside(var).map_or(0.into(), |open| open.start.clone()))
-        });
-        let covered = weights.offset.vars().into_iter().filter(|&var| is_axis(var));
-        let covered: Vec<_> = covered
-            .map(|var| Var { extent: outside(var).map_or(var.extent, |open| open.size), ..var })
-            .collect();
-        let (block, mut trips) =
-            (volume(&covered), inner.iter().map(|open| open.trips).product::<i64>());
-        let line = CACHE_LINE / self.buffers[weights.buffer].shape.element.bytes() as i64;
-        let lines = div_ceil(block, trips * line);
-        if block < trips || lines > 16 {
-            return;
-        }
-        let (all_trips, mut offset) = (trips, start + block);
-        for open in inner {
-            trips /= open.trips;
-            offset = offset + open.counter.clone() * div_ceil(block * trips, all_trips);
-        }
-        for position in 0..lines {
-            let address = self
-                .address(&Access { offset: offset.clone() + position * line, ..weights.clone() });
-            self.builder.push(Op::Prefetch(address), []);
         }
     }
 }

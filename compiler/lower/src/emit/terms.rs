@@ -110,6 +110,27 @@ impl Emitter<'_> {
         }
     }
 
+    /// Evaluates one term at several points. A function of many instructions gets them as one
+    /// vector, which LLVM splits an instruction at a time. So the core sees several chains at once.
+    pub(super) fn evaluate_together(&mut self, nest: &Nest, id: TermId, points: &mut [Point]) {
+        if let Term::Apply(Op::Unary(op), operands) = nest.term(id)
+            && let operands = Vec::from_iter(points.iter().map(|point| point.value(operands[0])))
+            && let ty = self.builder.vector(operands[0])
+            && op.cost() > 1
+            && points.len() > 1
+            && operands.iter().all(|&operand| self.builder.vector(operand) == ty)
+        {
+            let joined = self.builder.shuffle(&operands, 0..points.len() * ty.lanes);
+            let results = self.builder.unary(*op, joined);
+            for (start, point) in (0..).step_by(ty.lanes).zip(points) {
+                let own = self.builder.shuffle(&[results], start..start + ty.lanes);
+                point.values[id.index()] = Some(own);
+            }
+        } else {
+            points.iter_mut().for_each(|point| self.evaluate(nest, &[id], point));
+        }
+    }
+
     /// The values of terms, as vectors if any is one.
     fn alike(&mut self, terms: &[TermId], point: &Point) -> Vec<Value> {
         let lanes = terms.iter().map(|&id| self.builder.vector(point.value(id)).lanes).max();

@@ -168,7 +168,9 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
                 if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
             let tile =
                 |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() });
-            tiles.extend((1..=room.clamp(1, 12).min(most_vectors)).map(tile));
+            // A plain sum over rows reads memory best in long runs.
+            let widest = if rows == 1 && model.reduced().count() == 1 { 24 } else { 12 };
+            tiles.extend((1..=room.clamp(1, widest).min(most_vectors)).map(tile));
         }
     }
     tiles

@@ -216,3 +216,17 @@ fn softmax_runs_by_blocks_of_rows() {
     let lowered = program.check().lower().unwrap();
     assert!(lowered.buffers.iter().all(|buffer| buffer.bytes < 2000), "{:?}", lowered.buffers);
 }
+
+#[test]
+fn long_epilogues_of_doubles_take_several_rows_at_once() {
+    check_random(6, |sizes| {
+        let [m, n] = sizes.of(5..=40);
+        case(format!(
+            "x = f64[{m},9] parameter(0)
+             w = f64[9,{n}] parameter(1)
+             d = f64[{m},{n}] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
+             ROOT t = f64[{m},{n}] tanh(d)"
+        ))
+        .weights(1)
+    });
+}

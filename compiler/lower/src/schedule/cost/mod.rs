@@ -16,6 +16,8 @@ const L2_BYTES_PER_CYCLE: f64 = 56.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
 /// Far more than cores really trade, since a model may well run on one thread.
 const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
+/// Pages fall unevenly on a cache's sets, so it starts to miss long before it is full.
+const USABLE_CACHE: f64 = 0.5;
 
 pub(super) struct Model<'a> {
     pub nest: &'a Nest,
@@ -112,7 +114,7 @@ impl<'a> Model<'a> {
             self.operands.iter().map(|operand| operand.footprint(&steps)).sum()
         };
         let order = &schedule.order;
-        let fits = |depth: &usize| footprint(&order[..depth + 1]) <= 0.75 * cache as f64;
+        let fits = |depth: &usize| footprint(&order[..depth + 1]) <= USABLE_CACHE * cache as f64;
         let outside = &order[..(0..order.len()).find(fits).unwrap_or(order.len())];
         let trips = outside.iter().map(|&axis| div_ceil(axis.extent, schedule.tile(axis)) as f64);
         trips.product::<f64>() * footprint(outside)

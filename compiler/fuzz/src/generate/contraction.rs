@@ -1,7 +1,7 @@
 //! Dots and convolutions.
 
-use super::Generator;
-use firnc_base::ElementType::{Pred, S32};
+use super::{Generator, Theme};
+use firnc_base::ElementType::{Pred, S8, S32, U8};
 use firnc_base::Shape;
 use firnc_hlo::{DotDims, Tensor, WindowDim};
 
@@ -16,10 +16,25 @@ pub(super) fn numeric(x: Tensor<'_>) -> Tensor<'_> {
 impl<'t> Generator<'t> {
     /// Mostly a constant, scaled so that sums of `depth` products stay near one.
     fn weights(&mut self, shape: &Shape, depth: usize) -> Tensor<'t> {
-        match self.random.chance(if self.is_network() { 0.8 } else { 0.4 }) {
+        let weights = match self.random.chance(if self.is_network() { 0.8 } else { 0.4 }) {
             true => self.constant(shape, 1.0 / (depth.max(1) as f64).sqrt()),
             false => self.operand(shape),
-        }
+        };
+        let are_bytes = shape.element == S32 && self.theme != Theme::Rewrites;
+        if are_bytes && self.random.chance(0.8) { self.widened_bytes(weights) } else { weights }
+    }
+
+    /// Spreads small integers over the range of a byte, out to its ends.
+    fn widened_bytes(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        (x * self.random.pick(&[53, 64, 85])).convert(self.random.pick(&[S8, U8])).convert(S32)
+    }
+
+    /// A layer on 8-bit integers.
+    pub(super) fn quantized(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let layer = self.random.pick(&[Self::dot, Self::dense, Self::image_layer]);
+        let bytes = self.widened_bytes((numeric(x) * 4).convert(S32));
+        let sums = layer(self, bytes);
+        if x.element().is_float() { sums.convert(x.element()) * 1e-5 } else { sums }
     }
 
     /// A number of outputs, each of which costs `products` and `weights`.

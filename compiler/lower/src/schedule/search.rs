@@ -15,7 +15,7 @@ const MAX_UNROLLED_STEPS: i64 = 144;
 /// Only short axes, such as a window's, are unrolled.
 const MAX_UNROLLED_EXTENT: i64 = 7;
 /// A trip of this many steps, over all accumulators, hides the cost of its loop.
-const TRIP_STEPS: i64 = 16;
+const TRIP_STEPS: i64 = 32;
 /// A nest with more stores than this is a transform, whose one point fills the registers.
 const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.

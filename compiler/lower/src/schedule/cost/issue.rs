@@ -10,6 +10,9 @@ use crate::pack::stream_panel;
 use crate::program::Schedule;
 
 const LATENCY_SLOTS: f64 = 8.0;
+/// Rows wait for their loads too: on AVX2, 8 to 10 accumulators reach 89% of the peak, and 12
+/// reach 98%.
+const SLACK_SLOTS: f64 = 2.5;
 /// Entering and leaving the loop of a reduction.
 const REDUCTION_SLOTS: f64 = 12.0;
 const LOOP_SLOTS: f64 = 2.0;
@@ -90,7 +93,8 @@ impl Model<'_> {
         let accumulators = (tile.rows * across) as f64;
         let arithmetic = accumulators * self.step_cost;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
-        let latency = LATENCY_SLOTS * self.combine_cost.min(3.0) / schedule.partials as f64;
+        let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
+        let latency = (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;
         // Rows that share no loads are only more streams for the prefetcher to follow.
         let shares = tile.sliding.is_some()
             || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);

@@ -4,11 +4,13 @@ use crate::layout::{Guest, Layout};
 use crate::machine::{Cpu, Machine};
 use crate::weights::WeightBlock;
 use firnc_base::{Target, underscored};
-use firnc_loops::{Function, Module, Op};
+use firnc_loops::{Function, Module, Op, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A kernel of up to this many instructions costs about as much to call as to run.
 const TINY_KERNEL: usize = 48;
+/// Scalar code waits for each operand, so it gains most from having them in registers.
+const SMALL_SCALAR_KERNEL: usize = 256;
 /// Beyond this many instructions in the entry, calls are not what a model spends its time on.
 const SMALL_ENTRY: usize = 64;
 /// LLVM's time on a run of calls is quadratic unless it is told not to optimise.
@@ -108,6 +110,12 @@ fn callees(function: &Function) -> Vec<usize> {
     callees
 }
 
+fn is_tiny(kernel: &Function) -> bool {
+    let is_scalar = |ty: &Type| !matches!(ty, Type::Vector(vector) if vector.lanes > 1);
+    let limit = if kernel.types.iter().all(is_scalar) { SMALL_SCALAR_KERNEL } else { TINY_KERNEL };
+    kernel.body.size() <= limit
+}
+
 fn placements(module: &Module) -> Vec<Placement> {
     let (entry, kernels) = module.functions.split_last().expect("a module has an entry");
     let entry_is_small = entry.body.size() <= SMALL_ENTRY;
@@ -121,7 +129,7 @@ fn placements(module: &Module) -> Vec<Placement> {
         });
         match calls {
             true => Placement::Main,
-            false if entry_is_small && function.body.size() <= TINY_KERNEL => Placement::Inlined,
+            false if entry_is_small && is_tiny(function) => Placement::Inlined,
             false => Placement::Anywhere,
         }
     };

@@ -172,9 +172,6 @@ impl Emitter<'_> {
     fn epilogue(&mut self, site: &Site, mut points: Vec<Point>, together: usize) {
         self.loaded.clear();
         for points in points.chunks_mut(together) {
-            for stream in &site.schedule.ahead {
-                points.iter().for_each(|point| self.prefetch_point(stream, point));
-            }
             for &id in &site.formulas.epilogue {
                 self.evaluate_together(site.nest, id, points);
                 let stores = site.nest.stores.iter().zip(&site.formulas.ready);

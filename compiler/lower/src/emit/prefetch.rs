@@ -1,8 +1,7 @@
-//! Fetching what will be needed later, a little at each step of what is being computed now.
+//! Fetches weights ahead, a little at each step of a reduction.
 
 use super::function::Emitter;
 use super::loops::{Loop, Site};
-use super::terms::Point;
 use crate::index::{Name, Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::volume;
@@ -40,35 +39,17 @@ impl Emitter<'_> {
         let all_trips = loops.iter().map(|open| open.trips).product::<i64>();
         let (mut trips, mut offset, share) =
             (all_trips, start.offset.clone(), div_ceil(count, all_trips));
-        if count < all_trips || share > MAX_LINES * self.line(start) {
+        let line = CACHE_LINE / self.buffers[start.buffer].shape.element.bytes() as i64;
+        if count < all_trips || share > MAX_LINES * line {
             return;
         }
         for open in loops {
             trips /= open.trips;
             offset = offset + open.counter.clone() * div_ceil(count * trips, all_trips);
         }
-        self.prefetch_run(&Access { offset, ..*start }, share);
-    }
-
-    /// Fetches the elements of a point, if they are neighbours.
-    pub(super) fn prefetch_point(&mut self, access: &Access, point: &Point) {
-        let offset = point.bind(&access.offset);
-        let lane = Var { name: Name::Lane, extent: point.active as i64 };
-        if offset.stride(lane) == Some(1) {
-            self.prefetch_run(&Access { offset: offset - lane, ..*access }, lane.extent);
-        }
-    }
-
-    fn prefetch_run(&mut self, start: &Access, count: i64) {
-        for distance in (0..count).step_by(self.line(start) as usize) {
-            let address =
-                self.address(&Access { offset: start.offset.clone() + distance, ..*start });
+        for distance in (0..share).step_by(line as usize) {
+            let address = self.address(&Access { offset: offset.clone() + distance, ..*start });
             self.builder.push(Op::Prefetch(address), []);
         }
-    }
-
-    /// The elements in a cache line.
-    fn line(&self, access: &Access) -> i64 {
-        CACHE_LINE / self.buffers[access.buffer].shape.element.bytes() as i64
     }
 }

@@ -31,8 +31,6 @@ pub(crate) struct Schedule {
     pub order: Vec<Var>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
-    /// What the next step of a band will need from far away, to be fetched at each point.
-    pub ahead: Vec<Access>,
     /// A bit that says which way the outermost loop ran last time. Going back and forth starts each
     /// run on the weights that are still in the cache. Results do not depend on it.
     pub direction: Option<BufferId>,
@@ -54,7 +52,6 @@ impl Schedule {
         unrolled: 0,
         order: Vec::new(),
         prefetch: None,
-        ahead: Vec::new(),
         direction: None,
         cycles: 0.0,
     };

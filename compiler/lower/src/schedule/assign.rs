@@ -3,7 +3,7 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::KernelRequest;
-use super::{ahead, search};
+use super::search;
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
@@ -102,10 +102,6 @@ impl Scheduler<'_> {
                     .take_if(|&mut load| uses(nest, load, repeats) > MAX_PREFETCHED_USES);
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
-            }
-            if let Phase::Band(band) = phase {
-                let first = kernel.schedules.len() - band.nests().len();
-                ahead::plan(band, &mut kernel.schedules[first..], self.buffers, self.target);
             }
             cycles.push(total);
         }

@@ -28,11 +28,7 @@ const FEW_POINTS: i64 = 3;
 /// fastest.
 pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
     let (orders, mut best) = (orders(model), Vec::<Schedule>::new());
-    let is_tiny = model.nest.reduction.is_none()
-        && model.nest.points() <= FEW_POINTS
-        && model.epilogue_cost <= LONG_CHAIN;
-    let bases = if is_tiny { vec![Schedule::SCALAR] } else { bases(model) };
-    for mut schedule in bases.iter().flat_map(|base| tiles(model, base)) {
+    for mut schedule in candidates(model) {
         let Some(issue) = model.issue_cycles(&schedule) else { continue };
         if best.get(rank).is_some_and(|last| last.cycles <= issue) {
             continue;
@@ -46,6 +42,15 @@ pub(super) fn choose(model: &Model, rank: usize) -> Schedule {
         }
     }
     best.pop().expect("the smallest tile is always allowed")
+}
+
+fn candidates(model: &Model) -> Vec<Schedule> {
+    let (nest, is_short) = (model.nest, model.epilogue_cost <= LONG_CHAIN);
+    if nest.reduction.is_none() && nest.points() <= FEW_POINTS && is_short {
+        let row = free_axes(nest).next();
+        return vec![Schedule { row, rows: row.map_or(1, |axis| axis.extent), ..Schedule::SCALAR }];
+    }
+    bases(model).iter().flat_map(|base| tiles(model, base)).collect()
 }
 
 /// The nest's own order, and for each operand, those that keep it in place: throughout, or for each

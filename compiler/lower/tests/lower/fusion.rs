@@ -79,16 +79,3 @@ fn a_full_fusion_still_takes_its_broadcasts() {
     let entry = program.check().fused().0.entry;
     assert!(entry.insts().all(|inst| entry[inst].op.name() != "broadcast"));
 }
-
-#[test]
-fn long_arithmetic_fetches_the_next_rows() {
-    let program = case(
-        "x = f32[256,1024] parameter(0)
-         zero = f32[] constant(0)
-         sum = f32[256] reduce(x, zero), dimensions={1}, to_apply=add
-         sums = f32[256,1024] broadcast(sum), dimensions={0}
-         scaled = f32[256,1024] multiply(x, sums)
-         ROOT r = f32[256,1024] tanh(scaled)",
-    );
-    assert!(program.check().lower().unwrap().module.to_string().contains("prefetch"));
-}

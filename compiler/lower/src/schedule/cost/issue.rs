@@ -94,7 +94,8 @@ impl Model<'_> {
         let arithmetic = accumulators * self.step_cost;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
         let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
-        let latency = (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;
+        let latency =
+            (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;
         // Rows that share no loads are only more streams for the prefetcher to follow.
         let shares = tile.sliding.is_some()
             || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);

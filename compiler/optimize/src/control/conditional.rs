@@ -3,7 +3,7 @@
 
 use super::{Argument, Demand, Reads, specialise};
 use crate::graph::Graph;
-use crate::inspect::Inspect;
+use crate::inspect::{Inspect, elementwise_cost};
 use firnc_base::ElementType::Pred;
 use firnc_base::{Comparison, UnaryOp, pick};
 use firnc_hlo::{Computation, Op, Region, Value};
@@ -43,11 +43,8 @@ fn work(branch: &Computation) -> Option<usize> {
     let cost = |inst| {
         let each = match &branch[inst].op {
             Op::Parameter { .. } | Op::Constant(_) | Op::Broadcast { .. } | Op::Reshape { .. } => 0,
-            Op::Unary(op) => op.cost(),
-            Op::Binary(op) => op.cost(),
             Op::Iota { .. } | Op::Slice(_) | Op::DynamicSlice { .. } | Op::Concatenate { .. } => 1,
-            op if op.is_elementwise() => 1,
-            _ => return None,
+            op => elementwise_cost(op)?,
         };
         Some(each * branch[inst].shapes[0].count())
     };

@@ -7,6 +7,7 @@ mod counted;
 mod hoist;
 mod state;
 mod trim;
+mod unroll;
 
 pub(crate) use batch::batch_steps;
 pub use counted::{CountedLoop, counted_loop};

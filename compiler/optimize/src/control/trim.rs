@@ -3,17 +3,14 @@
 use super::counted::CountedLoop;
 use super::hoist::{absorb_transposes, hoist};
 use super::state::Loop;
+use super::unroll;
 use super::{Argument, Demand};
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use crate::simplify::{RULES, clamped_start};
 use firnc_base::Comparison;
-use firnc_hlo::{Computation, Inst, Op, PadDim, SliceDim, Users, Value};
+use firnc_hlo::{Op, PadDim, SliceDim, Users, Value};
 use rustc_hash::FxHashMap;
-
-const MAX_UNROLLED_INSTRUCTIONS: u64 = 400;
-/// Passes over arrays of up to this many elements cost next to nothing.
-const MAX_SMALL_ARRAY: usize = 64;
 
 /// Where a result of the loop comes from.
 #[derive(Clone)]
@@ -35,7 +32,7 @@ pub(super) fn simplify(graph: &mut Graph, mut looped: Loop, demands: &[Demand]) 
         return looped.initial;
     }
     match looped.counted(graph) {
-        Some(CountedLoop { trips, .. }) if trips <= 1 || trips_would_fuse(&looped.body, trips) => {
+        Some(CountedLoop { trips, .. }) if unroll::pays(&looped.body, trips) => {
             return (0..trips).fold(looped.initial, |state, _| graph.inline(&looped.body, &state));
         }
         Some(counted) => {
@@ -61,20 +58,6 @@ pub(super) fn simplify(graph: &mut Graph, mut looped: Loop, demands: &[Demand]) 
         .zip(shapes)
         .map(|(outcome, shape)| outcome.emit(graph, &last, &shape.dims))
         .collect()
-}
-
-/// Whether a few trips, written out, would be one pass over large arrays instead of many. The rounds
-/// of JAX's random number generator are such a loop.
-fn trips_would_fuse(body: &Computation, trips: u64) -> bool {
-    let is_large = |inst: &Inst| body[*inst].shapes.iter().any(|it| it.count() > MAX_SMALL_ARRAY);
-    let fuses = |inst: Inst| match &body[inst].op {
-        Op::Parameter { .. } | Op::Constant(_) | Op::Broadcast { .. } => true,
-        op => op.is_elementwise(),
-    };
-    trips.saturating_mul(body.len() as u64) <= MAX_UNROLLED_INSTRUCTIONS
-        && body.insts().all(|inst| body[inst].op.regions().is_empty())
-        && body.insts().any(|inst| is_large(&inst) && body[inst].op.is_elementwise())
-        && body.insts().filter(is_large).all(fuses)
 }
 
 impl Outcome {

@@ -4,7 +4,7 @@ use crate::dims::{positions, squeezed};
 use crate::graph::Graph;
 use crate::inspect::{Inspect, Known};
 use firnc_base::{BinaryOp, ElementType, Literal, Number, Shape, UnaryOp, argsort, pick};
-use firnc_hlo::{Op, SliceDim, Value};
+use firnc_hlo::{Convolution, Op, SliceDim, Value, WindowDim};
 use std::ops::Range;
 
 /// The slice that takes everything.
@@ -93,6 +93,15 @@ impl Graph {
         let mut slice = whole(&self.dims(x));
         slice[dim] = SliceDim::range(range);
         self.slice(x, slice)
+    }
+
+    pub(crate) fn convolve(
+        &mut self,
+        operands: [Value; 2],
+        window: Vec<WindowDim>,
+        feature_groups: usize,
+    ) -> Value {
+        self.emit(Op::Convolution(Convolution { window, feature_groups }.into()), &operands)
     }
 
     pub(crate) fn concatenate(&mut self, pieces: &[Value], dim: usize) -> Value {

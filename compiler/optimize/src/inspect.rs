@@ -21,6 +21,10 @@ impl Known {
     }
 }
 
+pub(crate) fn is_contraction(op: &Op) -> bool {
+    matches!(op, Op::Dot(_) | Op::Convolution(_))
+}
+
 /// Roughly how many instructions an operation takes on each element, if it is elementwise.
 pub(crate) fn elementwise_cost(op: &Op) -> Option<usize> {
     match op {
@@ -129,7 +133,7 @@ pub(crate) trait Inspect {
     }
 
     fn is_contraction(&self, value: Value) -> bool {
-        matches!(self.computation().op(value), Op::Dot(_) | Op::Convolution(_))
+        is_contraction(self.computation().op(value))
     }
 }
 

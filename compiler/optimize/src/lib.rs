@@ -17,7 +17,6 @@ mod rows;
 mod simplify;
 mod weights;
 
-pub use control::{CountedLoop, counted_loop};
 pub use rows::check_rows;
 
 use firnc_base::{Pass, Pipeline};

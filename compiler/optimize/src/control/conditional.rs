@@ -1,7 +1,8 @@
 //! A conditional goes away if its selector is constant, or if running every branch is cheaper than
 //! choosing one.
 
-use super::{Argument, Demand, Reads, specialise};
+use super::demand::Demand;
+use super::region::{Argument, Reads, specialise};
 use crate::graph::Graph;
 use crate::inspect::{Inspect, elementwise_cost};
 use firnc_base::ElementType::Pred;

@@ -3,13 +3,13 @@
 use crate::inspect::Inspect;
 use firnc_base::BinaryOp::{Add, And, Subtract};
 use firnc_base::{Comparison, Number};
-use firnc_hlo::{Computation, Inst, Op, Value};
+use firnc_hlo::{Computation, Op, Value};
 
 /// On trip `n` of `trips`, the integer scalar at position `counter` of the state is
 /// `start + n * step`. It never wraps, not even after the last trip, and the condition has no side
 /// effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CountedLoop {
+pub(super) struct CountedLoop {
     pub counter: usize,
     pub start: i64,
     pub step: i64,
@@ -18,15 +18,9 @@ pub struct CountedLoop {
 
 impl CountedLoop {
     /// The counter after so many trips.
-    pub fn after(&self, trips: u64) -> i64 {
+    pub(super) fn after(&self, trips: u64) -> i64 {
         self.start.wrapping_add(self.step.wrapping_mul(trips as i64))
     }
-}
-
-/// What is known of `inst`, if it is a `while` that counts from a constant to a constant.
-pub fn counted_loop(computation: &Computation, inst: Inst) -> Option<CountedLoop> {
-    let Op::While { condition, body } = &computation[inst].op else { return None };
-    Counters { outer: computation, initial: &computation[inst].operands, body }.count(condition)
 }
 
 /// The parts of a loop that its counters are found in.
@@ -119,5 +113,58 @@ fn as_i64(number: Number) -> Option<i64> {
     match number {
         Number::Unsigned(number) => number.try_into().ok(),
         other => Some(other.to_i64()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use firnc_hlo::parse;
+
+    fn trips(element: &str, start: i64, test: &str, limit: i64, step: i64) -> Option<u64> {
+        let (operands, direction) = test.split_once(' ').unwrap();
+        let text = format!(
+            "condition {{
+               i = {element}[] parameter(0)
+               n = {element}[] constant({limit})
+               ROOT c = pred[] compare({operands}), direction={direction}
+             }}
+             body {{
+               i = {element}[] parameter(0)
+               step = {element}[] constant({step})
+               ROOT next = {element}[] add(i, step)
+             }}
+             ENTRY main {{
+               start = {element}[] constant({start})
+               ROOT last = {element}[] while(start), condition=condition, body=body
+             }}"
+        );
+        let entry = parse(&text).unwrap().entry;
+        let last = entry.results()[0];
+        let Op::While { condition, body } = entry.op(last) else { panic!("the root is a loop") };
+        let counted =
+            Counters { outer: &entry, initial: entry.operands(last), body }.count(condition)?;
+        assert_eq!((counted.counter, counted.start, counted.step), (0, start, step));
+        Some(counted.trips)
+    }
+
+    #[test]
+    fn every_comparison_is_counted() {
+        assert_eq!(trips("s32", 0, "i,n LT", 10, 3), Some(4));
+        assert_eq!(trips("s32", 1, "i,n LE", 10, 3), Some(4));
+        assert_eq!(trips("s32", 0, "n,i GT", 9, 3), Some(3));
+        assert_eq!(trips("s64", 5, "i,n GE", 0, -1), Some(6));
+        assert_eq!(trips("s32", 5, "n,i LT", -1, -2), Some(3));
+        assert_eq!(trips("u8", 2, "i,n NE", 8, 2), Some(3));
+        assert_eq!(trips("s32", 7, "i,n LT", 7, 1), Some(0));
+    }
+
+    #[test]
+    fn a_counter_that_wraps_is_not_counted() {
+        assert_eq!(trips("s8", 0, "i,n LE", 127, 1), None);
+        assert_eq!(trips("u8", 0, "i,n LT", 255, 2), None);
+        assert_eq!(trips("s32", 0, "i,n LT", 10, -1), None);
+        assert_eq!(trips("s32", 0, "i,n NE", 5, 2), None);
+        assert_eq!(trips("s32", 6, "i,n NE", 0, 2), None);
     }
 }

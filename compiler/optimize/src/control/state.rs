@@ -2,7 +2,7 @@
 //! [`Loop::emit`] drops all that nothing needs.
 
 use super::counted::{CountedLoop, Counters};
-use super::{Argument, Reads, specialise};
+use super::region::{Argument, Reads, specialise};
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use firnc_base::pick;

@@ -1,10 +1,11 @@
 //! Leaves a loop with the least state that gives its results, or does without the loop.
 
 use super::counted::CountedLoop;
+use super::demand::Demand;
 use super::hoist::{absorb_transposes, hoist};
+use super::region::Argument;
 use super::state::Loop;
 use super::unroll;
-use super::{Argument, Demand};
 use crate::graph::Graph;
 use crate::inspect::Inspect;
 use crate::simplify::{RULES, clamped_start};

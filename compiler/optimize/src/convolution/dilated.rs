@@ -3,7 +3,6 @@
 //! That is how TensorFlow spells a dilated convolution. The batch-to-space that follows then
 //! cancels, and the pad before and the crop after fold into the window.
 
-use super::convolve;
 use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
@@ -32,7 +31,7 @@ pub(super) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
     spatial[0] /= product(&blocks);
     spatial[1..].iter_mut().zip(&blocks).for_each(|(size, block)| *size *= block);
     let input = graph.reshape(source, &spatial);
-    let result = convolve(graph, [input, kernel], window, details.feature_groups);
+    let result = graph.convolve([input, kernel], window, details.feature_groups);
 
     let (split, permutation) = space_to_batch(node.dims(), &blocks);
     let result = graph.reshape(result, &split);

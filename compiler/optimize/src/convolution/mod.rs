@@ -5,9 +5,9 @@ mod padding;
 mod strided;
 mod transposed;
 
-use crate::graph::{Graph, rewrite};
+use crate::graph::rewrite;
 use crate::simplify;
-use firnc_hlo::{Computation, Convolution, Op, Value, WindowDim};
+use firnc_hlo::Computation;
 
 pub(crate) fn make_dense(computation: Computation) -> Computation {
     rewrite(computation, &[simplify::rule, dilated::rule, transposed::rule, strided::to_slice])
@@ -15,13 +15,4 @@ pub(crate) fn make_dense(computation: Computation) -> Computation {
 
 pub(crate) fn fold_padding(computation: Computation) -> Computation {
     rewrite(computation, &[simplify::rule, padding::rule, strided::from_slice])
-}
-
-fn convolve(
-    graph: &mut Graph,
-    operands: [Value; 2],
-    window: Vec<WindowDim>,
-    feature_groups: usize,
-) -> Value {
-    graph.emit(Op::Convolution(Convolution { window, feature_groups }.into()), &operands)
 }

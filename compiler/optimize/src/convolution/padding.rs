@@ -1,6 +1,5 @@
 //! Pads before a window, and crops after a convolution, become the window's own padding.
 
-use super::convolve;
 use super::strided::convolve_slice;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
@@ -74,7 +73,7 @@ fn convolution(
         return None;
     }
     let input = graph.reshape(padded.source, &padded.dims);
-    Some(convolve(graph, [input, kernel], window, details.feature_groups))
+    Some(graph.convolve([input, kernel], window, details.feature_groups))
 }
 
 fn reduce_window(

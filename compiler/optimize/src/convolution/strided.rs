@@ -4,7 +4,6 @@
 //! input: where a residual network shrinks, the block before need make only a quarter of its
 //! outputs. A slice that gets nowhere becomes a stride again.
 
-use super::convolve;
 use crate::emit::whole;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
@@ -37,7 +36,7 @@ pub(super) fn convolve_slice(
         read.stride = std::mem::replace(&mut dim.stride, 1);
     }
     let input = graph.slice(input, read);
-    convolve(graph, [input, kernel], window, feature_groups)
+    graph.convolve([input, kernel], window, feature_groups)
 }
 
 pub(super) fn from_slice(graph: &mut Graph, node: &Node) -> Option<Value> {
@@ -55,6 +54,6 @@ pub(super) fn from_slice(graph: &mut Graph, node: &Node) -> Option<Value> {
     }
     (window != details.window).then(|| {
         let input = graph.slice(input, read);
-        convolve(graph, [input, kernel], window, details.feature_groups)
+        graph.convolve([input, kernel], window, details.feature_groups)
     })
 }

@@ -4,7 +4,6 @@
 //! are depends only on its phase `p`. Phases that read the same inputs are one convolution with
 //! more output features. No zero is added to a kernel, since zero times infinity is NaN.
 
-use super::convolve;
 use crate::emit::whole;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
@@ -78,7 +77,7 @@ pub(super) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
         pieces.push(match &run[0] {
             Some((_, window)) => {
                 let kernel = side_by_side(graph, kernel, run);
-                convolve(graph, [input, kernel], window.clone(), groups)
+                graph.convolve([input, kernel], window.clone(), groups)
             }
             None => graph.full(&zeros, 0),
         });

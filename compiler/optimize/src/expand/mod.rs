@@ -3,26 +3,17 @@
 mod complex;
 mod complex_maths;
 mod empty;
+mod fusions;
 mod halves;
 mod products;
 
 pub(crate) use complex::complex;
 pub(crate) use empty::remove_empty;
+pub(crate) use fusions::inline_fusions;
 pub(crate) use halves::halves;
 pub(crate) use products::round_products;
 
-use crate::graph::{map_regions, rebuild};
-use firnc_hlo::{Computation, Instruction, Op};
-
-pub(crate) fn inline_fusions(computation: Computation) -> Computation {
-    if !contains(&computation, &|instruction| matches!(instruction.op, Op::Fusion(_))) {
-        return computation;
-    }
-    rebuild(computation, &[], |graph, _, node| match map_regions(node.op, inline_fusions) {
-        Op::Fusion(region) => graph.inline(&region, &node.operands),
-        op => graph.emit_all(op, &node.operands),
-    })
-}
+use firnc_hlo::{Computation, Instruction};
 
 /// Whether an instruction at any depth passes `test`.
 fn contains(computation: &Computation, test: &dyn Fn(&Instruction) -> bool) -> bool {

@@ -51,7 +51,7 @@ pub(super) fn all_results(graph: &mut Graph, node: &Node) -> Option<Vec<Value>> 
         return None;
     }
     let spent = graph.memo.folding_work.saturating_add(work(graph, node));
-    if spent > BASE_WORK + WORK_PER_WEIGHT * graph.weights().1 {
+    if spent > BASE_WORK + WORK_PER_WEIGHT * graph.old_weights() {
         return None;
     }
     graph.memo.folding_work = spent;
@@ -74,9 +74,8 @@ fn is_small_enough(graph: &Graph, node: &Node) -> bool {
     let literals = node.operands.iter().filter_map(|&operand| graph.literal(operand));
     let limit = SMALL.max(2 * literals.map(|literal| literal.shape().count()).sum::<usize>());
     let made: usize = node.shapes.iter().map(|shape| shape.count()).sum();
-    let (weights, old_weights) = graph.weights();
     made <= limit
-        && (made <= SMALL || weights + made <= 2 * old_weights + GROWTH + limit)
+        && (made <= SMALL || graph.weights() + made <= 2 * graph.old_weights() + GROWTH + limit)
         && node.operands.iter().all(|&operand| graph.count(operand) <= limit.max(TEMPORARY))
 }
 

@@ -2,7 +2,6 @@
 
 mod compare;
 mod complex;
-mod counted;
 mod files;
 mod halves;
 mod origins;

@@ -7,12 +7,16 @@
 //! Uses are counted as the walk goes, those of old instructions that are yet to come included. A
 //! rule can thus tell whether it would duplicate work, and weights are freed once they are replaced.
 
+mod uses;
+
+use crate::inspect::is_contraction;
 use crate::rounding::feeds_a_threshold;
 use firnc_base::Shape;
 use firnc_hlo::{Builder, Computation, Inst, Op, Origin, Value, infer_shapes};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use std::ops::Deref;
+use uses::{UseCounts, count_uses};
 
 /// How deep rules may call rules. It bounds the stack, whatever the depth of the graph.
 const MAX_RULE_DEPTH: usize = 32;
@@ -63,18 +67,14 @@ pub(crate) struct Graph {
     rules: Rules,
     depth: usize,
     by_hash: FxHashMap<u64, Inst>,
-    /// For each instruction. Only an instruction that is in use counts as using its operands.
-    uses: Vec<usize>,
-    /// Instructions that may have fallen out of use during this step.
-    suspects: Vec<Inst>,
-    /// How many elements the constants of the old computation had, and those of this one have.
+    uses: UseCounts,
     old_weights: usize,
     weights: usize,
     keeps_rounding: bool,
     /// For each instruction, the origin of the nearest dot or convolution that it comes from.
-    products: Vec<Origin>,
-    /// That origin for the instruction at hand. A product that a rule makes again keeps it.
-    product: Origin,
+    layers: Vec<Origin>,
+    /// That origin for the instruction at hand. A contraction that a rule makes again keeps it.
+    layer: Origin,
     pub memo: Memo,
 }
 
@@ -123,9 +123,9 @@ impl Graph {
     }
 
     pub(crate) fn parameters(&mut self, shapes: impl IntoIterator<Item = Shape>) -> Vec<Value> {
-        let values = shapes.into_iter().map(|shape| self.builder.parameter(shape)).collect();
-        self.uses.resize(self.len(), 0);
-        self.products.resize(self.len(), None);
+        let values = Vec::from_iter(shapes.into_iter().map(|shape| self.builder.parameter(shape)));
+        values.iter().for_each(|value| self.uses.push(value.inst));
+        self.layers.resize(self.len(), None);
         values
     }
 
@@ -166,11 +166,11 @@ impl Graph {
         };
         let views = node.operands.iter().filter(is_shared_view);
         let shown: Vec<_> = views.map(|&view| self.operands(view)[0].inst).collect();
-        shown.iter().for_each(|&inst| self.retain(inst, 1));
+        shown.iter().for_each(|&inst| self.uses.retain(&self.builder, inst, 1));
         self.depth += 1;
         let better = self.rules.iter().find_map(|rule| rule(self, node));
         self.depth -= 1;
-        shown.into_iter().for_each(|inst| self.release(inst));
+        shown.into_iter().for_each(|inst| self.uses.release(&self.builder, inst));
         better
     }
 
@@ -184,31 +184,30 @@ impl Graph {
         {
             return inst;
         }
-        let upstream = self.product_before(&op, &operands);
-        let kept = self.product.clone().filter(|_| is_product(&op));
+        let upstream = self.layer_before(&op, &operands);
+        let kept = self.layer.clone().filter(|_| is_contraction(&op));
         let displaced = kept.map(|origin| self.builder.set_origin(Some(origin)));
         let inst = self.builder.push(op, &operands).expect("its shapes were inferred");
         if let Some(origin) = displaced {
             self.builder.set_origin(origin);
         }
-        self.products.push(if is_product(&self[inst].op) {
+        self.layers.push(if is_contraction(&self[inst].op) {
             self[inst].origin.clone()
         } else {
             upstream
         });
         self.by_hash.insert(hash, inst);
-        self.uses.push(0);
+        self.uses.push(inst);
         self.weights += weights_of(&self[inst].op);
-        self.suspects.push(inst);
         if has_side_effect {
-            self.retain(inst, 1);
+            self.uses.retain(&self.builder, inst, 1);
         }
         inst
     }
 
-    fn product_before(&self, op: &Op, operands: &[Value]) -> Origin {
-        let mut products = operands.iter().map(|operand| &self.products[operand.inst.index()]);
-        products.find_map(Origin::clone).filter(|_| !is_product(op))
+    fn layer_before(&self, op: &Op, operands: &[Value]) -> Origin {
+        let mut layers = operands.iter().map(|operand| &self.layers[operand.inst.index()]);
+        layers.find_map(Origin::clone).filter(|_| !is_contraction(op))
     }
 
     /// Emits the instructions of `callee`, applied to `arguments`, and gives its results.
@@ -246,7 +245,7 @@ impl Graph {
             let operands: Vec<_> = old.operands.iter().map(|old| find(&new, old)).collect();
             let outer_origin = old.origin.map(|origin| self.builder.set_origin(Some(origin)));
             let outer_rounding = self.keeps_rounding;
-            self.product = self.product_before(&old.op, &operands);
+            self.layer = self.layer_before(&old.op, &operands);
             self.keeps_rounding |= keeps_rounding[inst.index()];
             let values = match old.op {
                 Op::Parameter { index, .. } => vec![arguments[index]],
@@ -260,25 +259,25 @@ impl Graph {
             }
 
             for (value, &uses) in values.iter().zip(&old_uses[inst.index()]) {
-                self.retain(value.inst, uses);
+                self.uses.retain(&self.builder, value.inst, uses);
             }
-            operands.iter().for_each(|operand| self.release(operand.inst));
+            operands.iter().for_each(|operand| self.uses.release(&self.builder, operand.inst));
             new.push(values);
             after_each(self);
         }
         let results: Vec<_> = results.iter().map(|old| find(&new, old)).collect();
-        results.iter().for_each(|result| self.release(result.inst));
+        results.iter().for_each(|result| self.uses.release(&self.builder, result.inst));
         results
     }
 
     /// Whether nothing but the node at hand, or the operand that led here, reads `value`.
     pub(crate) fn is_sole_use(&self, value: Value) -> bool {
-        self.uses[value.inst.index()] <= 1
+        self.uses.of(value.inst) <= 1
     }
 
     /// Keeps `value` for later steps, and tells rules that it is shared.
     pub(crate) fn share(&mut self, value: Value) {
-        self.retain(value.inst, 2);
+        self.uses.retain(&self.builder, value.inst, 2);
     }
 
     /// Whether the node at hand must round exactly as it is written.
@@ -286,39 +285,21 @@ impl Graph {
         self.keeps_rounding
     }
 
-    /// How many elements the constants have now, and how many they had before this pass.
-    pub(crate) fn weights(&self) -> (usize, usize) {
-        (self.weights, self.old_weights)
+    /// How many elements the constants have now.
+    pub(crate) fn weights(&self) -> usize {
+        self.weights
     }
 
-    fn retain(&mut self, inst: Inst, count: usize) {
-        let (mut next, mut pending) = (Some((inst, count)), Vec::new());
-        while let Some((inst, count)) = next {
-            if self.uses[inst.index()] == 0 && count > 0 {
-                pending.extend(self[inst].operands.iter().map(|operand| (operand.inst, 1)));
-            }
-            self.uses[inst.index()] += count;
-            next = pending.pop();
-        }
-    }
-
-    fn release(&mut self, inst: Inst) {
-        let (mut next, mut pending) = (Some(inst), Vec::new());
-        while let Some(inst) = next {
-            self.uses[inst.index()] -= 1;
-            if self.uses[inst.index()] == 0 {
-                pending.extend(self[inst].operands.iter().map(|operand| operand.inst));
-                self.suspects.push(inst);
-            }
-            next = pending.pop();
-        }
+    /// How many they had before this pass.
+    pub(crate) fn old_weights(&self) -> usize {
+        self.old_weights
     }
 
     /// An unused instruction comes back only when it is emitted again on the same operands, so
     /// nothing can reach a constant that is freed here.
     fn free_constants(&mut self) {
-        for inst in std::mem::take(&mut self.suspects) {
-            if let (0, count @ 1..) = (self.uses[inst.index()], weights_of(&self[inst].op)) {
+        for inst in self.uses.take_unused() {
+            if let count @ 1.. = weights_of(&self.builder[inst].op) {
                 self.weights -= count;
                 self.builder.discard(inst);
             }
@@ -326,24 +307,9 @@ impl Graph {
     }
 }
 
-fn is_product(op: &Op) -> bool {
-    matches!(op, Op::Dot(_) | Op::Convolution(_))
-}
-
 /// How many elements an operation holds.
 fn weights_of(op: &Op) -> usize {
     if let Op::Constant(literal) = op { literal.shape().count() } else { 0 }
-}
-
-/// For each result of each instruction.
-fn count_uses(computation: &Computation) -> Vec<Vec<usize>> {
-    let mut uses: Vec<_> =
-        computation.insts().map(|inst| vec![0; computation[inst].shapes.len()]).collect();
-    let operands = computation.insts().flat_map(|inst| &computation[inst].operands);
-    for value in operands.chain(computation.results()) {
-        uses[value.inst.index()][value.result as usize] += 1;
-    }
-    uses
 }
 
 impl Deref for Graph {

@@ -12,9 +12,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from .children.serve import Call, median_seconds
+from .children.serve import Call, time_with_overhead
 from .compare import DEFAULT_ATOL, DEFAULT_RTOL, mismatch
-from .process import run
+from .engines.firnc import executable
+from .process import last_cpus, run
 from .zoo.jax_programs import PROGRAMS, Function
 
 _ROUNDS = 3
@@ -34,7 +35,7 @@ def _race(folder: Path, function: Function, arguments: Any, trivial: Call) -> tu
     (folder / "model.hlo").write_text(text)
     for i, argument in enumerate(arguments):
         np.save(folder / f"arg{i}.npy", argument)
-    firnc, model = os.environ.get("FIRNC", "firnc"), ["model.hlo", "--arg=."]
+    firnc, model = executable(), ["model.hlo", "--arg=."]
 
     run([firnc, "run", *model, "--out_dir=."], folder)
     for i, want in enumerate(map(np.asarray, jax.tree.leaves(call()))):
@@ -46,14 +47,13 @@ def _race(folder: Path, function: Function, arguments: Any, trivial: Call) -> tu
     for _ in range(_ROUNDS):
         report = run([firnc, "bench", *model, "--json", f"--seconds={_SLICE_SECONDS}"], folder)
         ours.append(json.loads(report)["p50"])
-        theirs.append(
-            median_seconds(call, _SLICE_SECONDS) - median_seconds(trivial, _SLICE_SECONDS / 4)
-        )
+        seconds, overhead = time_with_overhead(call, trivial, _SLICE_SECONDS)
+        theirs.append(seconds - overhead)
     return statistics.median(ours), statistics.median(theirs)
 
 
 def main() -> None:
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    os.sched_setaffinity(0, last_cpus(1))
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     _, trivial = _bind(lambda x: -x, [np.ones(1, np.float32)])
     ratios = []

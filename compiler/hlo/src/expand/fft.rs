@@ -1,11 +1,15 @@
-//! Fourier transforms of any length in O(n log n), as matrix products.
+//! Fourier transforms of any length in O(n log n).
 //!
-//! A short transform is one product with a table. A longer one splits off a short factor (Cooley
-//! and Tukey), and one that has none becomes a convolution of a power-of-two length (Bluestein).
+//! One product with a table makes short transforms, which lie along whole vectors. Elementwise
+//! passes then join them into ever longer ones, in natural order (Stockham). A real signal is read
+//! as a complex one of half the length, and a length with large prime factors becomes a convolution
+//! (Bluestein).
 
-use crate::{Tensor, Tracer};
-use firnc_base::{ElementType, Literal, Result, Shape, ensure};
+use crate::{DotDims, Tensor};
+use firnc_base::{Literal, Result, Shape, ensure};
+use num_complex::Complex64;
 use std::f64::consts::TAU;
+use std::ops::{Range, RangeInclusive};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FftKind {
@@ -17,8 +21,13 @@ pub enum FftKind {
     InverseReal,
 }
 
-/// The longest transform that is one product, and so the largest factor that is split off.
+/// A transform of at most so many real numbers is one product.
 const DIRECT: usize = 64;
+/// The range of lengths for the short transforms. The least is one vector of parts, and was 13%
+/// faster than 4 or 16 on 1024 rows of 1024.
+const SHORT: RangeInclusive<usize> = 8..=64;
+/// The most transforms that one pass joins. Its tables are that many times their joint length.
+const MAX_RADIX: usize = 13;
 /// The tables are constants of about the transform's length.
 const MAX_LENGTH: usize = 1 << 24;
 
@@ -35,15 +44,13 @@ pub fn fft<'t>(x: Tensor<'t>, kind: FftKind, lengths: &[usize]) -> Tensor<'t> {
             // The inverse is the conjugate of the transform of the conjugate.
             z = if is_inverse { z.conj() } else { z };
             if kind == FftKind::Real {
-                z = half_spectrum(z, length);
+                z = z.by_rows(|rows| half_spectrum(rows, length));
             } else if kind != FftKind::InverseReal {
-                z = transform(z);
+                z = z.by_rows(transform);
             }
-            for dim in x.rank() - lengths.len()..last {
-                z = transform(z.map(|p| p.move_dim(dim, last))).map(|p| p.move_dim(last, dim));
-            }
+            z = (x.rank() - lengths.len()..last).fold(z, transform_along);
             if kind == FftKind::InverseReal {
-                z = transform(z.mirrored(length));
+                z = z.by_rows(|rows| real_transform(rows, length));
             }
             if is_inverse {
                 z = z.conj().map(|part| part / lengths.iter().product::<usize>());
@@ -84,30 +91,32 @@ struct Parts<'t> {
     im: Option<Tensor<'t>>,
 }
 
+/// `exp(-2πi turn / period)`.
+fn root(turn: usize, period: usize) -> Complex64 {
+    let angle = -TAU * (turn % period) as f64 / period as f64;
+    // At quarter turns, all that is left is the rounding of π.
+    let exact = |y: f64| if y.abs() < 1e-15 { 0.0 } else { y };
+    Complex64::new(exact(libm::cos(angle)), exact(libm::sin(angle)))
+}
+
+/// A constant with the element type of `peer`, from each element's row-major position.
+fn constant<'t>(peer: Tensor<'t>, dims: &[usize], value: impl Fn(usize) -> f64) -> Tensor<'t> {
+    let shape = peer.shape().with_dims(dims);
+    let values = (0..shape.count()).map(value);
+    peer.tracer().constant(Literal::from_numbers(shape, values))
+}
+
 impl<'t> Parts<'t> {
-    /// `exp(-2πi turn(position) / period)` for each row-major position of `dims`.
-    fn roots(
-        tracer: &'t Tracer,
-        element: ElementType,
-        dims: &[usize],
-        period: usize,
-        turn: impl Fn(usize) -> usize,
-    ) -> Self {
-        let shape = Shape::new(element, dims);
-        let table = |function: fn(f64) -> f64| {
-            let angles =
-                (0..shape.count()).map(|i| -TAU * (turn(i) % period) as f64 / period as f64);
-            // At quarter turns, all that is left is the rounding of π.
-            let values = angles.map(function).map(|y| if y.abs() < 1e-15 { 0.0 } else { y });
-            tracer.constant(Literal::from_numbers(shape.clone(), values))
-        };
-        Self { re: table(libm::cos), im: Some(table(libm::sin)) }
+    fn new(re: Tensor<'t>, im: Tensor<'t>) -> Self {
+        Self { re, im: Some(im) }
     }
 
-    /// `exp(-2πi row column / period)`.
-    fn table(self, rows: usize, columns: usize, period: usize) -> Self {
-        let turn = |position| position / columns * (position % columns);
-        Self::roots(self.re.tracer(), self.re.element(), &[rows, columns], period, turn)
+    /// As [`constant`].
+    fn table(self, dims: &[usize], value: impl Fn(usize) -> Complex64) -> Self {
+        Self::new(
+            constant(self.re, dims, |i| value(i).re),
+            constant(self.re, dims, |i| value(i).im),
+        )
     }
 
     fn imag(self) -> Tensor<'t> {
@@ -122,96 +131,196 @@ impl<'t> Parts<'t> {
         Self { im: self.im.map(|im| -im), ..self }
     }
 
-    fn times(self, other: Self, multiply: fn(Tensor<'t>, Tensor<'t>) -> Tensor<'t>) -> Self {
-        let (mut re, mut im) = (multiply(self.re, other.re), multiply(self.re, other.imag()));
-        if let Some(own) = self.im {
-            (re, im) = (re - multiply(own, other.imag()), im + multiply(own, other.re));
-        }
-        Self { re, im: Some(im) }
+    fn times(self, other: Self) -> Self {
+        let (re, im) = (self.re * other.re, self.re * other.imag());
+        self.im.map_or(Self::new(re, im), |own| {
+            Self::new(re - own * other.imag(), im + own * other.re)
+        })
     }
 
-    fn scaled(self, other: Self) -> Self {
-        self.times(other, |a, b| a * b)
+    /// `self + a b`, in the order that makes each step a multiply-add.
+    fn plus_product(self, a: Self, b: Self) -> Self {
+        let re = self.re + a.re * b.re - a.imag() * b.imag();
+        Self::new(re, self.imag() + a.re * b.imag() + a.imag() * b.re)
     }
 
-    /// Concatenates along the last dimension.
-    fn joined(self, other: Self) -> Self {
-        let (tracer, last) = (self.re.tracer(), self.re.rank().max(1) - 1);
-        let im = Some(tracer.concatenate(&[self.imag(), other.imag()], last));
-        Self { re: tracer.concatenate(&[self.re, other.re], last), im }
-    }
-
-    /// The whole spectrum of a real signal, from its first half.
-    fn mirrored(self, length: usize) -> Self {
-        let last = self.re.rank().max(1) - 1;
-        self.joined(
-            self.conj().map(|part| part.slice_in(last, 1..length.div_ceil(2)).reverse(&[last])),
-        )
+    /// Applies a function of matrices along the last dimension.
+    fn by_rows(self, function: impl FnOnce(Self) -> Self) -> Self {
+        let mut dims = self.re.dims();
+        let length = dims.pop().unwrap_or(1);
+        let rows = function(self.map(|part| part.reshape(&[part.count() / length, length])));
+        dims.push(rows.re.dim(1));
+        rows.map(|part| part.reshape(&dims))
     }
 }
 
-/// The first `length / 2 + 1` of the transform of a real signal. The others are their conjugates.
-///
-/// In [`split`] of a real signal, the columns' transforms are symmetric too, so half of them do.
-fn half_spectrum(signal: Parts<'_>, length: usize) -> Parts<'_> {
-    let (mut dims, kept) = (signal.re.dims(), length / 2 + 1);
-    let rows = signal.map(|part| part.reshape(&[part.count() / length, length]));
-    let half = match factor(length) {
-        _ if length <= DIRECT => rows.times(rows.table(length, kept, length), Tensor::matmul),
-        Some(a) => {
-            let (count, b, half) = (rows.re.dim(0), length / a, a / 2 + 1);
-            let columns = rows.map(|part| part.reshape(&[count, a, b]).matrix_transpose());
-            let twiddled = half_spectrum(columns, a).scaled(rows.table(b, half, length));
-            // Element `[j, k]` is at `j a + k`, and the conjugate of that at `[b - 1 - j, a - k]`.
-            let left =
-                transform(twiddled.map(Tensor::matrix_transpose)).map(Tensor::matrix_transpose);
-            let right = left.conj().map(|part| part.slice_in(2, 1..a.div_ceil(2)).reverse(&[1, 2]));
-            let [left, right] = [left, right].map(|z| z.map(|part| part.slice_in(1, 0..b / 2 + 1)));
-            left.joined(right).map(|part| part.reshape(&[count, (b / 2 + 1) * a]))
+/// How a transform of one length is made.
+struct Plan {
+    short: usize,
+    /// How many transforms each pass joins. The product of all is the length over `short`.
+    radices: Vec<usize>,
+}
+
+impl Plan {
+    /// Nothing, if the length has prime factors that are too large.
+    fn of(length: usize) -> Option<Self> {
+        if 2 * length <= DIRECT {
+            return Some(Self { short: length, radices: Vec::new() });
         }
-        None => chirp(rows, length),
+        let mut shorts = SHORT.filter(|&short| length.is_multiple_of(short));
+        shorts.find_map(|short| Some(Self { short, radices: radices(length / short, 2)? }))
+    }
+
+    /// The table for the short transforms, as `[position, parts of an input, parts and results]`.
+    fn table<'t>(&self, peer: Tensor<'t>) -> Tensor<'t> {
+        let short = self.short;
+        constant(peer, &[short, 2, 2 * short], |i| {
+            let (position, part, result) = (i / (4 * short), i / (2 * short) % 2, i % (2 * short));
+            let weight = root(position * result, short) * [Complex64::ONE, Complex64::I][part];
+            if result < short { weight.re } else { weight.im }
+        })
+    }
+
+    /// The short transforms of one part, or of both interleaved, as `[row, transform, 2 short]`.
+    fn start<'t>(&self, rows: Tensor<'t>, parts: Range<usize>) -> Tensor<'t> {
+        let count = rows.dim(1) / (self.short * parts.len());
+        let dims = DotDims {
+            lhs_contracting: vec![1, 3],
+            rhs_contracting: vec![0, 1],
+            ..DotDims::default()
+        };
+        let columns = rows.reshape(&[rows.dim(0), self.short, count, parts.len()]);
+        columns.dot(self.table(rows).slice_in(1, parts), &dims)
+    }
+
+    /// The whole transforms, from what [`Self::start`] gives.
+    fn finish<'t>(&self, started: Tensor<'t>) -> Parts<'t> {
+        let [re, im] = [0, self.short].map(|first| started.slice_in(2, first..first + self.short));
+        let short = Parts::new(re, im).map(|part| part.expand_dims(&[3]));
+        self.radices.iter().copied().fold(short, join).map(|part| part.squeeze(&[1, 3]))
+    }
+}
+
+/// Factors of `length` up to [`MAX_RADIX`], with as many of `even` as there are, unless it has a
+/// greater one. The last passes have the largest tables, so they get the least.
+fn radices(mut length: usize, even: usize) -> Option<Vec<usize>> {
+    let mut radices = Vec::new();
+    for radix in [even].into_iter().chain(2..=MAX_RADIX) {
+        while length.is_multiple_of(radix) {
+            radices.insert(0, radix);
+            length /= radix;
+        }
+    }
+    (length == 1).then_some(radices)
+}
+
+/// Makes `[row, radix m, n, column]` into `[row, m, radix n, column]`. Transform `j` is the sum
+/// over `q` of transform `q m + j`, repeated, and turned by `q k` steps at its element `k`.
+fn join(z: Parts<'_>, radix: usize) -> Parts<'_> {
+    let [rows, count, length, columns] = [0, 1, 2, 3].map(|dim| z.re.dim(dim));
+    let (count, dims) = (count / radix, [rows, count / radix, radix, length, columns]);
+    let term = |q: usize| {
+        let part = z.map(|part| part.slice_in(1, q * count..(q + 1) * count));
+        part.map(|part| part.broadcast_in_dim(&dims, &[0, 1, 3, 4]))
     };
-    dims.splice(dims.len().max(1) - 1.., [kept]);
-    half.map(|part| part.slice_in(1, 0..kept).reshape(&dims))
+    let turns = |q: usize| z.table(&[radix, length, 1], |k| root(q * k, radix * length));
+    let sum = (1..radix).fold(term(0), |sum, q| sum.plus_product(term(q), turns(q)));
+    sum.map(|part| part.reshape(&[rows, count, radix * length, columns]))
 }
 
-/// The forward transform along the last dimension.
-fn transform(z: Parts<'_>) -> Parts<'_> {
-    let dims = z.re.dims();
-    let length = dims.last().copied().unwrap_or(1);
-    let rows = z.map(|part| part.reshape(&[part.count() / length, length]));
-    let transformed = match factor(length) {
+/// The forward transform along a dimension other than the last. If those after it fill a vector,
+/// passes alone do. They go through memory, so fewer and larger ones are better.
+fn transform_along(z: Parts<'_>, dim: usize) -> Parts<'_> {
+    let (dims, last) = (z.re.dims(), z.re.rank() - 1);
+    let [rows, columns] = [&dims[..dim], &dims[dim + 1..]].map(|dims| dims.iter().product());
+    match radices(dims[dim], 4).filter(|_| columns >= *SHORT.start()) {
+        Some(radices) => {
+            let single = z.map(|part| part.reshape(&[rows, dims[dim], 1, columns]));
+            radices.into_iter().fold(single, join).map(|part| part.reshape(&dims))
+        }
+        None => z.map(|p| p.move_dim(dim, last)).by_rows(transform).map(|p| p.move_dim(last, dim)),
+    }
+}
+
+/// The forward transform of each row.
+fn transform(rows: Parts<'_>) -> Parts<'_> {
+    let length = rows.re.dim(1);
+    match Plan::of(length) {
         _ if length == 1 => rows,
-        _ if length <= DIRECT => rows.times(z.table(length, length, length), Tensor::matmul),
-        Some(factor) => split(rows, length, factor),
+        Some(plan) => {
+            let of_re = plan.start(rows.re, 0..1);
+            plan.finish(rows.im.map_or(of_re, |im| of_re + plan.start(im, 1..2)))
+        }
         None => chirp(rows, length),
+    }
+}
+
+/// The first `length / 2 + 1` of the transform of real rows. The others are their conjugates.
+fn half_spectrum(rows: Parts<'_>, length: usize) -> Parts<'_> {
+    let half = length / 2;
+    match Plan::of(half) {
+        _ if length <= DIRECT => {
+            let turn = |i| root(i / (half + 1) * (i % (half + 1)), length);
+            rows.table(&[length, half + 1], turn).map(|table| rows.re.matmul(table))
+        }
+        Some(plan) if length.is_multiple_of(2) => {
+            let z = plan.finish(plan.start(rows.re, 0..2)).map(|part| part.pad_in(1, 0, 0, 1));
+            // The transform repeats, so its first element belongs at both ends. With zero at the
+            // far one, a result there is twice its real part.
+            mix_mirrored(z, -Complex64::I, |is_end, weight, z| match is_end {
+                true => (weight * z).re.into(),
+                false => weight * z / 2.0,
+            })
+        }
+        _ => transform(rows).map(|part| part.slice_in(1, 0..half + 1)),
+    }
+}
+
+/// The forward transform, which is real, of rows whose second halves would mirror the first.
+fn real_transform(halves: Parts<'_>, length: usize) -> Parts<'_> {
+    let (tracer, rows) = (halves.re.tracer(), halves.re.dim(0));
+    if length > DIRECT && length.is_multiple_of(2) {
+        // The imaginary parts at the ends are ignored.
+        let weigh = |is_end, weight, z: Complex64| weight * if is_end { z.re.into() } else { z };
+        let mixed = mix_mirrored(halves, Complex64::I, weigh);
+        let z = transform(mixed.map(|part| part.slice_in(1, 0..length / 2)));
+        return Parts { re: tracer.stack(&[z.re, z.imag()], 2).reshape(&[rows, length]), im: None };
+    }
+    let rest = halves.conj().map(|part| part.slice_in(1, 1..length.div_ceil(2)).reverse(&[1]));
+    let joined = |a, b| tracer.concatenate(&[a, b], 1);
+    transform(Parts::new(joined(halves.re, rest.re), joined(halves.imag(), rest.imag())))
+}
+
+/// `(1 + unit wᵏ) z[k] + (1 - unit wᵏ) conj(z[n - k])` for `k` up to `n`, where `w²ⁿ = 1`. This
+/// leads between the spectrum of `2 n` real numbers and that of their `n` pairs.
+///
+/// `weigh(is_end, weight, z)` stands for each product. It is linear, and so becomes tables.
+fn mix_mirrored<'t>(
+    z: Parts<'t>,
+    unit: Complex64,
+    weigh: impl Fn(bool, Complex64, Complex64) -> Complex64,
+) -> Parts<'t> {
+    let (half, mirrored) = (z.re.dim(1) - 1, z.map(|part| part.reverse(&[1])));
+    let term = |part: Tensor<'t>, unit: Complex64, one: Complex64| {
+        let weight = |k| weigh(k % half == 0, 1.0 + unit * root(k, 2 * half), one);
+        z.table(&[half + 1], weight).map(|weights| part * weights)
     };
-    transformed.map(|part| part.reshape(&dims))
-}
-
-/// The short factor to split off. The work grows with the sum of the two factors, so it is the
-/// least that leaves a short transform, or else the greatest.
-fn factor(length: usize) -> Option<usize> {
-    let mut candidates = (length.isqrt()..=DIRECT).chain((2..=DIRECT).rev());
-    candidates.find(|&factor| length.is_multiple_of(factor))
-}
-
-/// With `n = a b`: transforms of length `a` down the columns of `[a, b]`, a twiddle, and
-/// transforms of length `b` along the rows.
-fn split(rows: Parts<'_>, length: usize, a: usize) -> Parts<'_> {
-    let (count, b) = (rows.re.dim(0), length / a);
-    let columns = transform(rows.map(|part| part.reshape(&[count, a, b]).matrix_transpose()));
-    let twiddled = columns.scaled(rows.table(b, a, length));
-    transform(twiddled.map(Tensor::matrix_transpose)).map(Tensor::matrix_transpose)
+    let terms = [
+        term(z.imag(), unit, Complex64::I),
+        term(mirrored.re, -unit, Complex64::ONE),
+        term(mirrored.imag(), -unit, -Complex64::I),
+    ];
+    let add =
+        |sum: Parts<'t>, term: Parts<'t>| Parts::new(sum.re + term.re, sum.imag() + term.imag());
+    terms.into_iter().fold(term(z.re, unit, Complex64::ONE), add)
 }
 
 /// Since `2 j k = j² + k² - (k - j)²`, the transform is a convolution with a chirp.
 fn chirp(rows: Parts<'_>, length: usize) -> Parts<'_> {
-    let (tracer, element) = (rows.re.tracer(), rows.re.element());
     let padded = (2 * length - 1).next_power_of_two();
-    let chirp = Parts::roots(tracer, element, &[length], 2 * length, |j| j * j);
-    let filter = Parts::roots(tracer, element, &[padded], 2 * length, |j| j.min(padded - j).pow(2));
-    let signal = rows.scaled(chirp).map(|part| part.pad_in(1, 0, 0, (padded - length) as i64));
-    let product = transform(signal).scaled(transform(filter.conj()).map(|part| part / padded));
-    transform(product.conj()).conj().map(|part| part.slice_in(1, 0..length)).scaled(chirp)
+    let chirp = rows.table(&[length], |j| root(j * j, 2 * length));
+    let filter = rows.table(&[1, padded], |j| root(j.min(padded - j).pow(2), 2 * length).conj());
+    let signal = rows.times(chirp).map(|part| part.pad_in(1, 0, 0, (padded - length) as i64));
+    let product = transform(signal).times(transform(filter).map(|part| part / padded));
+    transform(product.conj()).conj().map(|part| part.slice_in(1, 0..length)).times(chirp)
 }

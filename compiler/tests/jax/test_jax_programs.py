@@ -180,6 +180,42 @@ def linear_algebra(a):
     )
 
 
+def spectral(a):
+    """Only what does not depend on the order or the phases in which the vectors come."""
+    values, left, right = lax.linalg.eig(a, compute_left_eigenvectors=True)
+    triangle, vectors = jax.scipy.linalg.schur(a)
+    order = jnp.argsort(values.real + values.imag / 100)
+    return (
+        jnp.take_along_axis(values, order, -1),
+        jnp.take_along_axis(jnp.abs(right), order[:, None], -1),
+        (
+            a @ right - right * values[:, None] + 1,
+            left.conj().mT @ a - (left.conj() * values[:, None]).mT + 1,
+        ),
+        (
+            vectors @ triangle @ vectors.conj().mT,
+            vectors @ vectors.conj().mT,
+            jnp.tril(triangle, -2),
+        ),
+        jax.scipy.linalg.qr(a[:1, :, 1:], pivoting=True),
+        jax.scipy.linalg.hessenberg(a[0], calc_q=True),
+    )
+
+
+# Plain shifts go round in a cycle on a permutation.
+SQUARES = np.stack([normal(7, 7, dtype="f8"), np.roll(np.eye(7), 1, 0), np.diag(np.arange(7.0))])
+
+
+@program(SQUARES, x64=True)
+def real_eigenvalues(a):
+    return spectral(a)
+
+
+@program((SQUARES + 1j * normal(3, 7, 7)).astype("c8"))
+def complex_eigenvalues(a):
+    return spectral(a)
+
+
 @program(normal(3, 3) + 1j * normal(3, 3, seed=1))
 def complex_matrices(a):
     gram = a @ a.conj().T + jnp.eye(3)

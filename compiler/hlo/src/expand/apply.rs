@@ -111,14 +111,24 @@ fn scatter_targets<'t>(
     // A scatter into one array has the same rules for its shapes.
     operand.scatter(indices, updates, dims, |_, update| update).checked()?;
     let sizes = dims.window_sizes(operand.rank(), &updates.dims());
+    let targets = flat_positions(operand).gather(indices, dims, &sizes);
+    Ok(lands_inside(operand, indices, updates, dims).select(targets, -1))
+}
+
+/// For each update of a scatter whose shapes are right, whether its window is in range.
+pub fn lands_inside<'t>(
+    operand: Tensor<'t>,
+    indices: Tensor<'t>,
+    updates: Tensor<'t>,
+    dims: &IndexingDims,
+) -> Tensor<'t> {
+    let sizes = dims.window_sizes(operand.rank(), &updates.dims());
     let slack: Vec<_> =
         operand.dims().iter().zip(&sizes).map(|(size, window)| size - window).collect();
     let (starts, lasts) =
         (indices.convert(S64), operand.tracer().vector(S64, pick(&slack, &dims.indexed)));
     let is_inside = (starts.greater_equal(0) & starts.less_equal(lasts)).all(&[indices.rank() - 1]);
-    let is_inside =
-        is_inside.broadcast_in_dim(&updates.dims(), &other_dims(updates.rank(), &dims.window));
-    Ok(is_inside.select(flat_positions(operand).gather(indices, dims, &sizes), -1))
+    is_inside.broadcast_in_dim(&updates.dims(), &other_dims(updates.rank(), &dims.window))
 }
 
 /// The row-major position of the element of `x` that each window picks, or -1 if all are padding.

@@ -5,9 +5,9 @@
 //! pair has met, and the rows are in their first order again. Sweeps go on until no pair needs a
 //! rotation, so the results are as accurate as the element type allows.
 
-use super::matrix::{adjoint, diagonal, identity_matrix, matrix_dims, positions};
+use super::matrix::{adjoint, diagonal, identity_matrix, matrix_dims, normalize, positions};
 use super::matrix::{row_dim, square_dims, squared_magnitude, take_rows};
-use super::qr;
+use super::qr::qr;
 use crate::Tensor;
 use firnc_base::ElementType::{Pred, S32};
 use firnc_base::{Comparison, Result};
@@ -49,19 +49,6 @@ pub fn svd(matrix: Tensor<'_>, full: bool) -> Result<(Tensor<'_>, Tensor<'_>, Te
     let is_flipped = diagonal(triangle).real().pad_in(down, 0, 0, extra).less(0);
     let right = is_flipped.expand_dims(&[down]).select(-right, right);
     Ok((values * scale, adjoint(take_rows(rotations, order)), right))
-}
-
-/// Each matrix over its largest element, so that no square overflows, and those as `[..., 1]`.
-fn normalize(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
-    let down = row_dim(matrix);
-    let largest = matrix.abs().reduce_max(&[down, down + 1]).expand_dims(&[down]);
-    let scale = largest.less_equal(0).select(1, largest);
-    let divisor = scale.expand_dims(&[down]);
-    let scaled = match matrix.element().is_complex() {
-        true => (matrix.real() / divisor).complex(matrix.imag() / divisor),
-        false => matrix / divisor,
-    };
-    (scaled, scale)
 }
 
 /// The last dimension in order, and where each element was.

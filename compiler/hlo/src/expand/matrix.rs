@@ -59,3 +59,16 @@ pub fn take_rows<'t>(matrix: Tensor<'t>, order: Tensor<'t>) -> Tensor<'t> {
     let order = order.expand_dims(&[order.rank()]).broadcast_to(&matrix.dims());
     matrix.take_along(row_dim(matrix), order)
 }
+
+/// Each matrix over its largest element, so that no square overflows, and those as `[..., 1]`.
+pub(super) fn normalize(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
+    let down = row_dim(matrix);
+    let largest = matrix.abs().reduce_max(&[down, down + 1]).expand_dims(&[down]);
+    let scale = largest.less_equal(0).select(1, largest);
+    let divisor = scale.expand_dims(&[down]);
+    let scaled = match matrix.element().is_complex() {
+        true => (matrix.real() / divisor).complex(matrix.imag() / divisor),
+        false => matrix / divisor,
+    };
+    (scaled, scale)
+}

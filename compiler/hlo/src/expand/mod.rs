@@ -9,9 +9,10 @@ mod math;
 mod matrix;
 mod qr;
 mod random;
+mod schur;
 mod tridiagonal;
 
-pub use apply::{map, scatter_many, select_and_scatter, selected_positions};
+pub use apply::{lands_inside, map, scatter_many, select_and_scatter, selected_positions};
 pub use factor::{Lu, TriangularSolve, cholesky, lu, triangular_solve};
 pub use fft::{FftKind, fft};
 pub use jacobi::{eigh, svd};
@@ -21,4 +22,5 @@ pub use matrix::{adjoint, diagonal, identity_matrix, matrix_dims};
 pub use matrix::{positions, square_dims, squared_magnitude, take_rows};
 pub use qr::{Reflections, qr};
 pub use random::{RngAlgorithm, philox, rng_bit_generator, threefry};
+pub(crate) use schur::Schur;
 pub use tridiagonal::{Pivoting, Tridiagonal};

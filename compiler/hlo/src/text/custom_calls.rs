@@ -1,11 +1,11 @@
 //! Custom calls. Those that JAX and TensorFlow use for XLA's own library are expanded, and the
 //! rest are the user's.
 
-use super::API_VERSIONS;
 use super::attributes::{Attributes, one_of};
+use super::names::API_VERSIONS;
 use super::operations::Line;
 use super::tree::declared;
-use crate::expand::{self, Pivoting, Reflections, TriangularSolve, Tridiagonal};
+use crate::expand::{self, Pivoting, Reflections, Schur, TriangularSolve, Tridiagonal};
 use crate::{CustomCall, CustomCallApi, Op, Tensor};
 use firnc_base::{Lexer, Result, ensure, error};
 
@@ -97,6 +97,28 @@ impl<'t> Line<'_, 't> {
         Ok(has_failed.any(&Vec::from_iter(shape.rank()..has_failed.rank())).convert(shape.element))
     }
 
+    /// With Schur's form for `gees`, and the eigenvectors for `geev`. Those of a real matrix come
+    /// as two real arrays.
+    fn eigenvalues(&self, routine: &str) -> Result<Vec<Tensor<'t>>> {
+        let [a] = self.arrays()?;
+        let schur = Schur::of(a)?;
+        let values = schur.values();
+        let mut results = if a.element().is_complex() {
+            vec![values]
+        } else {
+            vec![values.real(), values.imag()]
+        };
+        if routine == "geev" {
+            results.extend(schur.eigenvectors());
+        } else {
+            ensure!(self.option_is("sort", b'N')?, "Schur's form cannot be sorted");
+            results.splice(0..0, [schur.triangle, schur.vectors]);
+            results.push(self.tracer.zeros(self.result(results.len())?));
+        }
+        results.push(self.info(results.len(), schur.triangle.is_nan())?);
+        Ok(results)
+    }
+
     fn lapack(&self, routine: &str) -> Result<Option<Vec<Tensor<'t>>>> {
         Ok(Some(match routine {
             "potrf" => {
@@ -133,6 +155,17 @@ impl<'t> Line<'_, 't> {
                 let Reflections { packed, taus } = Reflections::of(self.arrays::<1>()?[0])?;
                 vec![packed, taus]
             }
+            "geqp3" => {
+                let (Reflections { packed, taus }, order) =
+                    Reflections::pivoted(self.arrays::<2>()?[0])?;
+                vec![packed, order + 1, taus]
+            }
+            "gehrd" => {
+                let Reflections { packed, taus } =
+                    Reflections::to_hessenberg(self.arrays::<1>()?[0])?;
+                vec![packed, taus, self.tracer.zeros(self.result(2)?)]
+            }
+            "gees" | "geev" => self.eigenvalues(routine)?,
             "orgqr" | "ungqr" => {
                 let [packed, taus] = self.arrays()?;
                 vec![Reflections { packed, taus }.product(expand::matrix_dims(packed)?.2)?]

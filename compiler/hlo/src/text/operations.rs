@@ -1,9 +1,10 @@
 //! What each opcode becomes. A form that is one of ours is added exactly as it is written.
 
 use super::attributes::{Attributes, one_of};
-use super::parse::{Computations, Named};
+use super::names::{GATHER, IndexingNames, SCATTER};
+use super::scope::{Computations, Named};
 use super::tree::{Declared, Tree};
-use super::{GATHER, IndexingNames, SCATTER, window};
+use super::window;
 use crate::expand::{self, FftKind, RngAlgorithm, TriangularSolve};
 use crate::{
     DotDims, GeneralIndexing, IndexingDims, Op, PadDim, Region, Tensor, Tracer, WindowDim,

@@ -2,17 +2,14 @@
 
 use super::attributes::{Attributes, skip_value};
 use super::operations::Line;
+use super::scope::{Computations, Named, look_up, name};
 use super::tree::{Declared, Tree, declared};
 use crate::infer::list;
 use crate::{Module, Origin, Region, Tensor, Tracer};
 use firnc_base::{Lexer, Literal, Result, ensure, error};
 use rustc_hash::FxHashMap;
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-/// The most instructions in a module, with each computation counted wherever it is applied.
-pub const MAX_INSTRUCTIONS: usize = 2_000_000;
 
 /// The tables of Python stack frames that JAX prints before the first computation.
 const TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
@@ -57,47 +54,7 @@ fn header(lexer: &mut Lexer) -> Result<String> {
     Ok(name.into())
 }
 
-fn name<'a>(lexer: &mut Lexer<'a>) -> Result<&'a str> {
-    lexer.eat("%");
-    lexer.word()
-}
-
-/// Reads a name, and gives what `table` holds for it.
-fn look_up<'m, T>(lexer: &mut Lexer, what: &str, table: &'m FxHashMap<&str, T>) -> Result<&'m T> {
-    let (position, name) = (lexer.position(), name(lexer)?);
-    table.get(name).ok_or_else(|| {
-        let error = error!("no {what} `{name}` is defined before this");
-        lexer.locate(position, error.suggest(name, table.keys().copied()))
-    })
-}
-
-/// The computations that have been read.
-#[derive(Default)]
-pub(super) struct Computations<'a> {
-    /// Each with its size as [`MAX_INSTRUCTIONS`] counts it.
-    by_name: FxHashMap<&'a str, (Region, usize)>,
-    /// The sizes of all that the current computation has applied.
-    applied: Cell<usize>,
-    /// The instructions held in all.
-    held: usize,
-}
-
 impl<'a> Computations<'a> {
-    pub(super) fn reference(&self, lexer: &mut Lexer) -> Result<Region> {
-        let (region, size) = look_up(lexer, "computation", &self.by_name)?;
-        self.applied.set(self.applied.get() + size);
-        self.check_size(self.applied.get())?;
-        Ok(region.clone())
-    }
-
-    fn check_size(&self, size: usize) -> Result<()> {
-        ensure!(
-            size <= MAX_INSTRUCTIONS,
-            "with its calls inlined, the module is past the limit of {MAX_INSTRUCTIONS} instructions"
-        );
-        Ok(())
-    }
-
     fn read(&mut self, lexer: &mut Lexer<'a>, is_entry: bool) -> Result<(&'a str, Region)> {
         let (position, name) = (lexer.position(), name(lexer)?);
         skip_signature(lexer)?;
@@ -133,19 +90,6 @@ fn skip_signature(lexer: &mut Lexer) -> Result<()> {
         declared(lexer)?;
     }
     Ok(())
-}
-
-/// What a name stands for.
-#[derive(Clone)]
-pub(super) struct Named<'t> {
-    pub(super) tensors: Tree<Tensor<'t>>,
-    pub(super) declared: Tree<Declared>,
-}
-
-impl<'t> Named<'t> {
-    pub(super) fn flat(&self) -> Vec<Tensor<'t>> {
-        self.tensors.leaves().into_iter().copied().collect()
-    }
 }
 
 /// A computation that is being read.
@@ -235,7 +179,8 @@ impl<'a, 't> Body<'a, 't> {
     /// A name, which may follow its shape.
     fn operand(&self, lexer: &mut Lexer) -> Result<Named<'t>> {
         let mut probe = lexer.clone();
-        if lexer.sees("(") || (probe.word().is_ok() && probe.sees("[")) {
+        // An error counts the lines before it, so a probe must not fail on good text.
+        if lexer.sees("(") || (!lexer.sees("%") && probe.word().is_ok() && probe.sees("[")) {
             declared(lexer)?;
         }
         look_up(lexer, "instruction", &self.values).cloned()

@@ -1,6 +1,6 @@
 //! The printer. Where XLA has room for only one value, any other number of them go in a tuple.
 
-use super::{API_VERSIONS, GATHER, IndexingNames, SCATTER};
+use super::names::{API_VERSIONS, GATHER, IndexingNames, SCATTER};
 use crate::infer::list;
 use crate::{Computation, CustomCall, IndexingDims, Inst, Module, Op, PadDim, Value, WindowDim};
 use firnc_base::Quoted;

@@ -93,7 +93,7 @@ fn errors_name_the_cause_and_the_place() {
         "y = f32[99999,99999] iota(), iota_dimension=0",
         "y = s32[2] constant({1, 2, 3})",
         "y = f32[2] rng(x, x), distribution=rng_uniform",
-        "y = f32[] custom-call(x), custom_call_target=\"lapack_sgeev_ffi\", api_version=API_VERSION_TYPED_FFI",
+        "y = f32[] custom-call(x), custom_call_target=\"lapack_sggev_ffi\", api_version=API_VERSION_TYPED_FFI",
         "x = f32[] constant(1)",
         "y = f32[] parameter(2)",
     ];

@@ -8,6 +8,9 @@ use std::ops::Add;
 /// Along one axis. An `f32` cannot tell more apart.
 const MOST_PIXELS: usize = 1 << 24;
 
+/// With fewer, a pixel does not fill a vector.
+const FEW_CHANNELS: usize = 8;
+
 /// How the pixels of two sizes of an image line up.
 #[derive(Clone, Copy, PartialEq)]
 enum Grid {
@@ -30,7 +33,8 @@ struct Axis {
 
 impl Axis {
     /// Both axes if either changes, since TensorFlow interpolates along both, and that turns an
-    /// infinity into NaN. Their order leaves the width, which is slower, the fewest rows.
+    /// infinity into NaN. With the height first, the second pass reads each row as it is made, from
+    /// the cache. But with few channels the width is the slower pass, and so gets the fewest rows.
     fn changing(node: &Node, images: Tensor, size: &[usize]) -> Result<Vec<Self>> {
         let corners = node.attr_or("align_corners", false)?;
         let grid = match (corners, node.attr_or("half_pixel_centers", false)?) {
@@ -47,7 +51,8 @@ impl Axis {
         check_size(&images.shape().with_dims([batch, new_height, new_width, channels]))?;
         let rows = Self { dim: 1, from: height, to: new_height, grid };
         let columns = Self { dim: 2, from: width, to: new_width, grid };
-        let order = if new_height < height { [rows, columns] } else { [columns, rows] };
+        let is_width_first = channels < FEW_CHANNELS && new_height >= height;
+        let order = if is_width_first { [columns, rows] } else { [rows, columns] };
         Ok(if [height, width] == size { Vec::new() } else { order.into() })
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The index is a sorted table in LevelDB's format, uncompressed: blocks of key-value pairs, an
 //! index block that locates them, and a footer that locates the index block. A V1 checkpoint is
-//! one such table, named `PREFIX`, with the tensors in its values.
+//! one such table named `PREFIX`, or one for each shard, with the tensors in its values.
 
 use crate::decode::foreign_file;
 use crate::types::{element_type, known_dims, shape_proto};
@@ -34,7 +34,7 @@ enum Format {
 type Table = BTreeMap<Vec<u8>, Bytes>;
 
 impl Checkpoint {
-    /// Asks `read` for the index and then for each shard or, if there is no index, for `prefix`.
+    /// Asks `read` for the index and then for each shard or, if there is no index, for V1's files.
     pub fn open(prefix: &Path, read: &mut dyn FnMut(&Path) -> Result<Bytes>) -> Result<Self> {
         let blame = |error, file: &[u8], path: &Path| {
             foreign_file(file).unwrap_or(error).at(path.display())
@@ -43,8 +43,12 @@ impl Checkpoint {
         let index = match read(&index_path) {
             Ok(index) => index,
             Err(no_index) => {
-                let file = read(prefix).map_err(|_| no_index)?;
-                let tensors = read_v1(&file).ok_or_else(|| blame(damaged(), &file, prefix))?;
+                let mut tensors = BTreeMap::new();
+                for path in v1_files(prefix) {
+                    let missing = |error| if path == prefix { no_index.clone() } else { error };
+                    let file = read(&path).map_err(missing)?;
+                    tensors.extend(read_v1(&file).ok_or_else(|| blame(damaged(), &file, &path))?);
+                }
                 return Ok(Self(Format::V1(tensors)));
             }
         };
@@ -84,6 +88,17 @@ impl Checkpoint {
             ..TensorProto::default()
         }))
     }
+}
+
+/// TensorFlow names a V1 checkpoint in shards `PREFIX-?????-of-00003`. One shard's name does too.
+fn v1_files(name: &Path) -> Vec<PathBuf> {
+    let shards = || {
+        let (first, count) = name.to_str()?.rsplit_once("-of-")?;
+        let (prefix, shard) = first.rsplit_once('-')?;
+        let count = count.parse::<u16>().ok().filter(|&count| count > 0 && shard.len() == 5)?;
+        Some((0..count).map(|shard| format!("{prefix}-{shard:05}-of-{count:05}").into()).collect())
+    };
+    shards().unwrap_or_else(|| vec![name.to_owned()])
 }
 
 fn damaged() -> Error {

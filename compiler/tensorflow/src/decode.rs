@@ -53,10 +53,9 @@ pub(crate) fn decode<M: Format>(path: &Path, bytes: Bytes) -> Result<M> {
     let decoded = match (is_text, str::from_utf8(if is_text { &bytes } else { &[] })) {
         (true, Ok(text)) => parse_text::<M>(text).map_err(|error| error!("{file}:{error}")),
         (true, Err(error)) => Err(error!("{file}: not text: {error}").help("save it as UTF-8")),
-        (false, _) => M::decode(bytes.clone()).map_err(|error| {
-            error!("{file}: not {wanted}, or cut off or damaged ({error})")
-                .help("copy or export it again")
-        }),
+        (false, _) => {
+            M::decode(bytes.clone()).map_err(|error| undecodable(&error, wanted).at(&file))
+        }
     };
     let fault = match decoded {
         Ok(message) if message.is_plausible() => return Ok(message),
@@ -65,6 +64,16 @@ pub(crate) fn decode<M: Format>(path: &Path, bytes: Bytes) -> Result<M> {
     };
     let cause = foreign_file(&bytes).or_else(|| misplaced_file(&bytes, is_text, wanted));
     Err(cause.map_or(fault, |cause| cause.at(file)))
+}
+
+fn undecodable(error: &prost::DecodeError, wanted: &str) -> Error {
+    // The kinds of error are private, and this one's text names every message on the way down.
+    let text = error.to_string();
+    let fault = match text.ends_with("recursion limit reached") {
+        true => error!("its messages nest past the limit of 100"),
+        false => error!("not {wanted}, or cut off or damaged ({text})"),
+    };
+    fault.help("copy or export it again")
 }
 
 /// Recognises files that are none of TensorFlow's messages.

@@ -163,6 +163,26 @@ def test_tf1(check, firnc, tmp_path, resource):
     assert "has no value" in firnc("run", "graph.pbtxt", "--fetch=y", status=1)
 
 
+def test_v1_checkpoint_in_shards(check, firnc, tmp_path):
+    values = [floats(3), floats(3)]
+    with tf.Graph().as_default() as graph:
+        with tf.device("/cpu:0"):
+            a = v1.Variable(values[0], name="a")
+        with tf.device("/cpu:1"):
+            b = v1.Variable(values[1], name="b")
+        tf.add(a * v1.placeholder(tf.float32, [3], name="x"), b, name="y")
+        tf.io.write_graph(graph, str(tmp_path), "graph.pb", as_text=False)
+        with v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:
+            session.run(v1.global_variables_initializer())
+            saver = v1.train.Saver(sharded=True, write_version=1)
+            saver.save(session, str(tmp_path / "early"), write_meta_graph=False)
+    model = ["graph.pb", "--fetch=y"]
+    for name in ("early-?????-of-00002", "early-00001-of-00002"):
+        check([*model, f"--checkpoint_path={name}"], values[:1], [values[0] ** 2 + values[1]])
+    (tmp_path / "early-00000-of-00002").unlink()
+    assert "early-00000-of-00002" in firnc("run", *model, f"--checkpoint_path={name}", status=1)
+
+
 def test_checkpoint_without_a_saver_in_the_graph(check, tmp_path):
     value = floats(3)
     with tf.Graph().as_default() as graph, v1.Session() as session:

@@ -1,6 +1,8 @@
 """The gamma function and its relatives, Bessel functions, and inverses of the error function."""
 
 import numpy as np
+import tensorflow as tf
+from scipy.special import gammainc, gammaincc
 
 from arrays import SHAPES, f16, f32, f64, floats, pairs, special
 from cases import cases, op
@@ -64,6 +66,17 @@ def test_incomplete_gamma():
     for name in ("Igamma", "Igammac"):
         yield op[name](floats(3, low=0.1), np.array(np.inf, f32))
     yield op.Igamma(floats(0), floats())
+    for name in ("Igamma", "Igammac"):
+        yield op[name](*pairs(np.array([1e16, 1.7e308, np.inf]), np.array([0, 0.5, 20, 1e10])))
+
+
+@cases
+def test_incomplete_gamma_of_large_shapes():
+    """TensorFlow stops adding terms long before these have converged."""
+    a, deviations = pairs(np.array([1.1e6, 1e10, 1e16]), np.array([-3, -0.5, 0, 1, 4]))
+    x = a + deviations * np.sqrt(a)
+    for name, truth in (("Igamma", gammainc), ("Igammac", gammaincc)):
+        yield op[name](a, x).same_as(lambda *_, truth=truth: tf.constant(truth(a, x)))
 
 
 @cases
@@ -86,4 +99,5 @@ def test_zeta_and_polygamma():
     # In f32, TensorFlow stops after nine terms, however far below zero they start.
     yield op.Zeta(np.array([2.0, 3.0]), np.array(-12.3))
     yield op.Zeta(np.array(np.inf), np.array([0.5, 1, 3]))
+    yield op.Polygamma(np.array([[1e16], [1e300], [np.inf]]), np.array([0, 0.5, 1]))
     yield op.Zeta(floats(0), floats())

@@ -98,6 +98,6 @@ pub(super) fn polygamma<'a>(n: Tensor<'a>, x: Tensor<'a>) -> Tensor<'a> {
     let size = lgamma(n + 1.0).exp() * zeta(n + 1.0, x);
     // Unlike `Digamma`, this op has no value at zero.
     let first = x.equal(0).select(f64::NAN, digamma(x));
-    let derivative = n.equal(0).select(first, is_whole(n * 0.5).select(-size, size));
+    let derivative = n.equal(0).select(first, is_whole((n + 1.0) * 0.5).select(size, -size));
     (is_whole(n) & n.greater_equal(0)).select(derivative, f64::NAN)
 }

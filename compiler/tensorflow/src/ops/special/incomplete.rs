@@ -4,11 +4,16 @@
 //! loop adds terms to until no element changes. The operands of each function have one shape.
 
 use super::gamma::{digamma, lgamma};
+use crate::ops::unary::erfc;
 use firnc_base::ElementType::F64;
 use firnc_hlo::Tensor;
+use std::f64::consts::TAU;
 
 /// Terms are needed in proportion to the root of the parameters. This is enough up to 10⁸.
 const MOST_TERMS: u32 = 100_000;
+
+/// From here on [`uniform_tail`] is closer than the sum, whose weight loses digits as `a` grows.
+const LARGE_SHAPE: f64 = 1e6;
 
 /// Runs `step(k, state)` for `k` from one. The state starts with a sum and its last term.
 fn converge<'a>(
@@ -67,7 +72,9 @@ impl<'a> GammaTail<'a> {
     }
 
     fn tail(&self) -> Tensor<'a> {
-        (self.x.is_inf() & self.a.is_finite()).select(0, (self.weight() * self.sum).min(1))
+        let summed =
+            (self.x.is_inf() & self.a.is_finite()).select(0, (self.weight() * self.sum).min(1));
+        self.a.greater(LARGE_SHAPE).select(uniform_tail(self.a, self.x, self.is_upper), summed)
     }
 
     pub(super) fn lower(&self) -> Tensor<'a> {
@@ -95,6 +102,23 @@ impl<'a> GammaTail<'a> {
     pub(super) fn sample_slope(&self) -> Tensor<'a> {
         self.scaled_slope(-self.x)
     }
+}
+
+/// The same tail for a large `a`, by two terms of Temme's expansion (DLMF 8.12.3 to 8.12.12).
+/// Wherever it does not underflow, `x` is so near `a` that short power series do.
+fn uniform_tail<'a>(a: Tensor<'a>, x: Tensor<'a>, is_upper: Tensor<'a>) -> Tensor<'a> {
+    let series = |z: Tensor<'a>, terms: &[f64]| {
+        terms.iter().rev().fold(z.zeros_like(), |tail, &term| tail * z + term)
+    };
+    let excess = a.is_inf().select(x / a - 1.0, (x - a) / a).clamp(-0.05, 0.05);
+    // `η² / 2 = excess - log(1 + excess)`.
+    let terms = Vec::from_iter((2..14).map(|k| 2.0 / f64::from(k)));
+    let eta = excess * series(-excess, &terms).sqrt();
+    let first = series(eta, &[-1.0 / 3.0, 1.0 / 12.0, -2.0 / 135.0, 1.0 / 864.0, 1.0 / 2835.0]);
+    let second = series(eta, &[-1.0 / 540.0, -1.0 / 288.0]);
+    let z = eta * (a * 0.5).sqrt();
+    let rest = (-z.square()).exp() / (TAU * a).sqrt() * (first + second / a);
+    0.5 * erfc(z.abs()) + is_upper.select(rest, -rest)
 }
 
 pub(super) fn betainc<'a>(a: Tensor<'a>, b: Tensor<'a>, x: Tensor<'a>) -> Tensor<'a> {

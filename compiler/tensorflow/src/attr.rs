@@ -3,7 +3,7 @@
 //! Real files leave out attributes that have their default value, so whoever reads one says what
 //! the default is.
 
-use crate::types::{PartialDims, element_type, known_dims, partial_dims};
+use crate::types::{PartialDims, element_type, known_dims, partial_dims, to_size};
 use firnc_base::{Context, ElementType, Result, bail, error};
 use firnc_proto::attr_value::{ListValue, Value};
 use firnc_proto::{AttrValue, DataType, NameAttrList, NodeDef, TensorProto, TensorShapeProto};
@@ -93,14 +93,6 @@ attrs! {
 
 /// A shape attribute in which every size is known.
 pub(crate) struct Dims(pub(crate) Vec<usize>);
-
-/// Sizes are kept to 32 bits and a sign, so that sums and products of two cannot overflow.
-pub(crate) fn to_size(number: i64) -> Result<usize> {
-    match i32::try_from(number).map(usize::try_from) {
-        Ok(Ok(size)) => Ok(size),
-        _ => bail!("{number} is not between 0 and {}", i32::MAX),
-    }
-}
 
 fn list(value: &Value) -> Result<&ListValue> {
     match value {

@@ -1,13 +1,16 @@
 //! Arrays whose size depends on the data. Each is padded to a bound that is known at compile time,
 //! and carries its real sizes as scalars. The padding may hold anything.
 
-use crate::item::{Item, are_same, known_int};
+use crate::limits::{are_same, known_int, limits};
 use firnc_base::ElementType::S32;
-use firnc_base::{Result, Shape, ensure};
-use firnc_hlo::{Operand, Tensor};
+use firnc_base::{Result, Shape, bail, ensure, error};
+use firnc_hlo::{Operand, Tensor, other_dims};
 
 /// The most bounded arrays that one is divided into. Each may take as much room as the whole.
 pub(crate) const MAX_PARTS: usize = 1 << 14;
+
+/// A limit above this comes from the range of an integer type rather than from any array.
+const MAX_BOUND: i64 = 1 << 26;
 
 /// The size of a dimension: an `s32` scalar from zero to the bound, or nothing if it is the bound.
 pub(crate) type Size<'a> = Option<Tensor<'a>>;
@@ -22,18 +25,6 @@ pub(crate) struct Bounded<'a> {
 impl<'a> From<Tensor<'a>> for Bounded<'a> {
     fn from(padded: Tensor<'a>) -> Self {
         Self { padded, sizes: vec![None; padded.rank()] }
-    }
-}
-
-/// Sizes that turn out to be constant are applied, which may leave a plain tensor.
-impl<'a> From<Bounded<'a>> for Item<'a> {
-    fn from(mut array: Bounded<'a>) -> Self {
-        for dim in array.open_dims() {
-            if let Some(size) = known_int(array.size(dim)) {
-                array = array.with_bound(dim, size.max(0) as usize).with_size(dim, None);
-            }
-        }
-        if array.is_open() { Self::Bounded(array) } else { Self::Tensor(array.padded) }
     }
 }
 
@@ -88,6 +79,28 @@ impl<'a> Bounded<'a> {
         self
     }
 
+    /// Sizes that turn out to be constant are applied.
+    pub(crate) fn settled(mut self) -> Self {
+        for dim in self.open_dims() {
+            if let Some(size) = known_int(self.size(dim)) {
+                self = self.with_bound(dim, size.max(0) as usize).with_size(dim, None);
+            }
+        }
+        self
+    }
+
+    /// An array that is known to have the real sizes of `form`, with its bounds too.
+    pub(crate) fn fitted(mut self, form: &Self) -> Result<Self> {
+        let (shape, rank) = (self.padded.shape(), form.rank());
+        ensure!(self.rank() == rank, "expected an array of rank {rank}, not {shape}");
+        for dim in 0..rank {
+            if self.sizes[dim].or(form.sizes[dim]).is_some() {
+                self = self.with_bound(dim, form.padded.dim(dim)).with_size(dim, form.sizes[dim]);
+            }
+        }
+        Ok(self)
+    }
+
     /// Changes the elements, but not the dimensions.
     pub(crate) fn map(mut self, map: impl FnOnce(Tensor<'a>) -> Tensor<'a>) -> Self {
         self.padded = map(self.padded);
@@ -108,12 +121,27 @@ impl<'a> Bounded<'a> {
         self.filled_along(&self.open_dims(), fill)
     }
 
+    /// The array with copies of real elements in its padding, unless it has none.
+    pub(crate) fn filled_with_first(&self) -> Tensor<'a> {
+        let fill = |x: Self, dim: usize| {
+            let first = x.padded.pad_in(dim, 0, 0, 1).slice_in(dim, 0..1);
+            let filled = x.filled_along(&[dim], first);
+            x.map(|_| filled)
+        };
+        self.open_dims().into_iter().fold(self.clone(), fill).padded
+    }
+
+    /// The sum along `dims` of the real elements of `values`, which has this array's dimensions.
+    pub(crate) fn sum_of(&self, values: Tensor<'a>, dims: &[usize]) -> Tensor<'a> {
+        self.clone().map(|_| values).filled_along(dims, 0).sum(dims)
+    }
+
     pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
         let padded = map(self.padded);
         Self { padded, sizes: self.sizes.iter().map(|size| size.map(&mut map)).collect() }
     }
 
-    /// As [`Item::conform`].
+    /// As [`Item::conform`](crate::item::Item::conform).
     pub(crate) fn conform(mut self, other: &Self) -> Result<Self> {
         let (own, others) = (self.padded.shape(), other.padded.shape());
         let is_alike = own.element == others.element && own.rank() == others.rank();
@@ -178,4 +206,38 @@ pub(crate) fn align_leading<'a>(
     }
     [*a, *b] = both;
     Ok(())
+}
+
+/// The bound and the size of a dimension whose size is an integer scalar.
+pub(crate) fn extent(size: Tensor) -> Result<(usize, Size)> {
+    let [(low, high)] = limits(size)?[..] else { bail!("{} is not a size", size.shape()) };
+    if high > MAX_BOUND {
+        let error = error!("a size has no bound that is known at compile time");
+        return Err(error.help("give it one with `tf.minimum`"));
+    }
+    let bound = high.max(0) as usize;
+    Ok((bound, (low != high).then(|| size.reshape(&[]).clamp(0, bound).convert(S32))))
+}
+
+/// Each part is written over the padding of the one before. There must be at least one.
+pub(crate) fn concatenate(mut parts: Vec<Bounded>, joined: usize) -> Result<Bounded> {
+    let (tracer, count, rank) = (parts[0].padded.tracer(), parts.len(), parts[0].rank());
+    let fits = joined < rank && parts.iter().all(|part| part.rank() == rank);
+    ensure!(fits, "its inputs differ in rank, or have no dimension {joined}");
+    let mut sizes = vec![None; rank];
+    for dim in other_dims(rank, &[joined]) {
+        sizes[dim] = unify(&mut parts, &Vec::from_iter((0..count).map(|part| (part, dim))));
+    }
+    let mut whole = tracer.concatenate(&Vec::from_iter(parts.iter().map(|x| x.padded)), joined);
+    if let Some(open) = parts.iter().position(|part| part.sizes[joined].is_some()) {
+        let mut end = tracer.scalar(S32, 0);
+        for (position, part) in parts.iter().enumerate() {
+            if position > open {
+                whole = whole.dynamic_update_slice_in(joined, part.padded, end);
+            }
+            end = end + part.size(joined);
+        }
+        sizes[joined] = Some(end);
+    }
+    Bounded::new(whole, sizes)
 }

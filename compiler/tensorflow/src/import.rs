@@ -2,12 +2,14 @@
 
 use crate::attr::Attrs;
 use crate::config::{self, spell};
-use crate::eval::{Importer, ResourceId, Scope};
+use crate::eval::{CustomOp, Importer, Scope};
 use crate::graph::{Graph, Names};
-use crate::item::Item;
+use crate::item::{Item, ResourceId};
+use crate::ops::{AllOps, is_supported};
 use crate::plan::Plan;
+use crate::sink::sink_into_branches;
 use crate::variables::{declared_variables, variable_name};
-use firnc_base::{Context, Port, Result, Role, Shape, Signature, error};
+use firnc_base::{Context, Port, Result, Role, Signature, error};
 use firnc_hlo::{Module, Tensor, Tracer};
 use firnc_proto::{Config, GraphDef, NodeDef, Variable};
 use rustc_hash::FxHashMap;
@@ -19,16 +21,6 @@ pub struct Options {
     pub custom_ops: Vec<CustomOp>,
     /// Makes a variable read-only if the graph never writes it, whatever the config says.
     pub infer_readonly: bool,
-}
-
-/// Nodes that become a custom call on their inputs, in place of whatever they were.
-#[derive(Clone, Debug)]
-pub struct CustomOp {
-    /// An op type or a node's name, unless the graph has a custom call of this target already. It
-    /// is also the new call's target.
-    pub name: String,
-    /// None if the user has not declared them.
-    pub results: Vec<Shape>,
 }
 
 /// Translates the part of `graph` that lies between the config's feeds and fetches.
@@ -47,14 +39,15 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     let tracer = Tracer::new();
     let mut custom_ops = options.custom_ops.clone();
     custom_ops.retain(|custom| !has_custom_call(graph, &custom.name));
-    let importer = Importer::new(&tracer, graph, &custom_ops);
+    let importer = Importer::new(&AllOps, &tracer, graph, &custom_ops);
     let parameter = |port: &Port| Item::Tensor(tracer.parameter(port.shape.clone()));
     let arguments = signature.arguments.iter().map(parameter).collect();
     let variables: Vec<_> = (config.variable.iter().zip(variable_ports))
         .map(|(variable, port)| (importer.variable(&variable.node_name, || parameter(&port)), port))
         .collect();
     let fetched = importer.run(&plan, arguments, &Scope::default());
-    let fetched = fetched.map_err(|error| importer.unsupported_ops(&plan).unwrap_or(error))?;
+    let fetched =
+        fetched.map_err(|error| importer.unsupported_ops(&plan, is_supported).unwrap_or(error))?;
 
     let mut results = Vec::new();
     for ((fetch, &tensor), item) in config.fetch.iter().zip(&fetches).zip(fetched) {
@@ -71,7 +64,11 @@ pub fn import(graph: &GraphDef, config: &Config, options: &Options) -> Result<(M
     if let Some((id, port)) = importer.random_state_port() {
         results.extend(add_state(&importer, id, port, &mut signature)?);
     }
-    Ok((Module { name: options.name.clone(), entry: tracer.finish(&results)? }, signature))
+    let mut entry = tracer.finish(&results)?;
+    if importer.merges_at_run_time.get() {
+        entry = sink_into_branches(entry);
+    }
+    Ok((Module { name: options.name.clone(), entry }, signature))
 }
 
 fn all_nodes(graph: &GraphDef) -> impl Iterator<Item = &NodeDef> {

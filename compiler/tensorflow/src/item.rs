@@ -4,11 +4,13 @@
 //! together again around others.
 
 use crate::bounded::Bounded;
-use crate::eval::ResourceId;
 use crate::list::List;
 use firnc_base::{Error, Result, bail, ensure, error};
 use firnc_hlo::Tensor;
 use std::rc::Rc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ResourceId(pub(crate) usize);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Item<'a> {
@@ -27,6 +29,14 @@ pub(crate) enum Item<'a> {
 impl<'a> From<Tensor<'a>> for Item<'a> {
     fn from(tensor: Tensor<'a>) -> Self {
         Self::Tensor(tensor)
+    }
+}
+
+/// It is a plain tensor if its sizes turn out to be constant.
+impl<'a> From<Bounded<'a>> for Item<'a> {
+    fn from(array: Bounded<'a>) -> Self {
+        let array = array.settled();
+        if array.is_open() { Self::Bounded(array) } else { Self::Tensor(array.padded) }
     }
 }
 
@@ -135,17 +145,4 @@ impl<'a> Item<'a> {
             _ => bail!("a value can be of two different kinds"),
         }
     }
-}
-
-/// Whether two tensors of one shape are known to be equal. Scalars are worth folding to find out,
-/// since they count the elements of lists.
-pub(crate) fn are_same(a: Tensor, b: Tensor) -> bool {
-    let are_foldable = a.rank() == 0 && a.is_constant() && b.is_constant();
-    a == b || (are_foldable && a.literal().is_ok_and(|a| Ok(a) == b.literal()))
-}
-
-/// The value of a tensor with one element, if it is known at compile time.
-pub(crate) fn known_int(tensor: Tensor) -> Option<i64> {
-    let literal = (tensor.count() == 1).then(|| tensor.literal().ok())??;
-    Some(literal.number(0).to_i64())
 }

@@ -1,5 +1,6 @@
-//! The least and greatest values that a size can have at run time, by interval arithmetic over the
-//! instructions that compute it. This is where the bound of `tf.range(tf.size(x))` comes from.
+//! What is known at compile time of a size: its value or else, by interval arithmetic over the
+//! instructions that compute it, the least and the greatest that it can have. This is where the
+//! bound of `tf.range(tf.size(x))` comes from.
 
 use firnc_base::ElementType::F64;
 use firnc_base::{BinaryOp, Literal, Result, UnaryOp};
@@ -26,6 +27,19 @@ pub(crate) fn pinned(x: Tensor) -> Option<Literal> {
     let is_exact = |&(low, high): &(i64, i64)| low == high && i32::try_from(low).is_ok();
     let values = limits.iter().map(|&(low, _)| low);
     limits.iter().all(is_exact).then(|| Literal::from_numbers(x.shape(), values))
+}
+
+/// Whether two tensors of one shape are known to be equal. Scalars are worth folding to find out,
+/// since they count the elements of lists.
+pub(crate) fn are_same(a: Tensor, b: Tensor) -> bool {
+    let are_foldable = a.rank() == 0 && a.is_constant() && b.is_constant();
+    a == b || (are_foldable && a.literal().is_ok_and(|a| Ok(a) == b.literal()))
+}
+
+/// The value of a tensor with one element, if it is known at compile time.
+pub(crate) fn known_int(tensor: Tensor) -> Option<i64> {
+    let literal = (tensor.count() == 1).then(|| tensor.literal().ok())??;
+    Some(literal.number(0).to_i64())
 }
 
 #[derive(Default)]

@@ -3,13 +3,15 @@
 //! While every index is known at compile time the elements stay apart, so the list can grow and
 //! its elements can differ in shape. An index known only at run time needs them in one array.
 
-use crate::item::known_int;
-use crate::types::PartialDims;
+use crate::bounded::{Bounded, extent};
+use crate::limits::known_int;
+use crate::types::{PartialDims, to_size};
 use firnc_base::ElementType::{self, S32};
 use firnc_base::{Result, Shape, bail, ensure, error};
-use firnc_hlo::{MAX_RANK, Tensor, Tracer};
+use firnc_hlo::{IndexingDims, MAX_RANK, Tensor, Tracer};
 use rpds::RedBlackTreeMap;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// The longest list whose elements can be handled one by one.
@@ -27,6 +29,9 @@ pub(crate) struct List<'a> {
     /// Whether a write past the capacity makes room.
     pub(crate) grows: bool,
     contents: Contents<'a>,
+    /// For each dimension that is open in some element: by how much each falls short of its bound,
+    /// as an `s32[capacity]`.
+    slack: BTreeMap<usize, Tensor<'a>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +82,7 @@ impl<'a> List<'a> {
     pub(crate) fn new(tracer: &'a Tracer, element: ElementType, length: usize) -> Self {
         let (declared, contents) = (PartialDims::default(), Contents::Separate(Written::default()));
         let (capacity, length) = (length, tracer.scalar(S32, length));
-        Self { element, declared, length, capacity, grows: false, contents }
+        Self { element, declared, length, capacity, grows: false, contents, slack: BTreeMap::new() }
     }
 
     /// An empty list to push onto, with no limit if `capacity` gives none.
@@ -86,9 +91,47 @@ impl<'a> List<'a> {
         Self { capacity: capacity.unwrap_or(0), grows: capacity.is_none(), ..empty }
     }
 
-    pub(crate) fn of_rows(rows: Tensor<'a>) -> Self {
-        let list = Self::new(rows.tracer(), rows.element(), rows.dim(0));
-        Self { contents: Contents::Stacked(rows), ..list }
+    /// A list of elements that have not been written, whose length may have a bound.
+    pub(crate) fn reserved(length: Tensor<'a>, element: ElementType) -> Result<Self> {
+        let (bound, size) = match known_int(length) {
+            Some(known) => (to_size(known)?, None),
+            None => extent(length)?,
+        };
+        let list = Self::new(length.tracer(), element, bound);
+        Ok(Self { length: size.unwrap_or(list.length), ..list })
+    }
+
+    pub(crate) fn of_rows(rows: Bounded<'a>) -> Self {
+        let list = Self::new(rows.padded.tracer(), rows.padded.element(), rows.padded.dim(0));
+        let all = list.length.tracer().iota(&Shape::new(S32, [list.capacity]), 0);
+        Self { length: rows.size(0), ..list }.with_rows(rows.padded).with_sizes(all, &rows)
+    }
+
+    /// Notes that the elements at a vector of `indices` have the sizes of those of `rows`.
+    pub(crate) fn with_sizes(mut self, indices: Tensor<'a>, rows: &Bounded<'a>) -> Self {
+        let opened = rows.open_dims().into_iter().filter_map(|dim| dim.checked_sub(1));
+        self.open(opened);
+        let dims = IndexingDims { window: Vec::new(), collapsed: vec![0], indexed: vec![0] };
+        for (&dim, slack) in &mut self.slack {
+            let own = (rows.padded.dim(dim + 1) as i64 - rows.size(dim + 1))
+                .broadcast_to(&indices.dims());
+            *slack = slack.scatter(indices.expand_dims(&[1]), own, &dims, |_, new| new);
+        }
+        self
+    }
+
+    fn open(&mut self, dims: impl IntoIterator<Item = usize>) {
+        let none = || self.length.tracer().zeros(&Shape::new(S32, [self.capacity]));
+        dims.into_iter().for_each(|dim| _ = self.slack.entry(dim).or_insert_with(none));
+    }
+
+    /// An element, or an array of them, with the sizes of the one at `index`.
+    pub(crate) fn sized(&self, values: Tensor<'a>, index: Tensor<'a>) -> Bounded<'a> {
+        let added = values.rank().saturating_sub(self.dims().0.map_or(0, |dims| dims.len()));
+        self.slack.iter().fold(values.into(), |values: Bounded, (dim, slack)| {
+            let size = values.padded.dim(added + dim) as i64 - slack.take(0, index.reshape(&[]));
+            values.with_size(added + dim, Some(size.max(0)))
+        })
     }
 
     /// A list like this one in which nothing has been written.
@@ -163,10 +206,14 @@ impl<'a> List<'a> {
         }
     }
 
-    pub(crate) fn elements(&self) -> Result<Vec<Tensor<'a>>> {
+    pub(crate) fn elements(&self) -> Result<Vec<Bounded<'a>>> {
         let length = self.known_length()?;
         ensure!(length <= MAX_SEPARATE, "the list is past the limit of {MAX_SEPARATE} elements");
-        (0..length).map(|position| self.at(position)).collect()
+        let sized = |position| match self.slack.is_empty() {
+            true => self.at(position).map(Bounded::from),
+            false => self.get(self.length.scalar_like(position)),
+        };
+        (0..length).map(sized).collect()
     }
 
     /// The position that an index stands for, if it is known at compile time.
@@ -190,7 +237,11 @@ impl<'a> List<'a> {
         }
     }
 
-    pub(crate) fn get(&self, index: Tensor<'a>) -> Result<Tensor<'a>> {
+    pub(crate) fn get(&self, index: Tensor<'a>) -> Result<Bounded<'a>> {
+        Ok(self.sized(self.get_padded(index)?, index))
+    }
+
+    fn get_padded(&self, index: Tensor<'a>) -> Result<Tensor<'a>> {
         if let Contents::Repeated(value) = self.contents {
             return Ok(value);
         }
@@ -201,7 +252,16 @@ impl<'a> List<'a> {
         }
     }
 
-    pub(crate) fn set(mut self, index: Tensor<'a>, value: Tensor<'a>) -> Result<Self> {
+    pub(crate) fn set(self, index: Tensor<'a>, value: Bounded<'a>) -> Result<Self> {
+        let list = self.set_padded(index, value.padded)?;
+        if list.slack.is_empty() && !value.is_open() {
+            return Ok(list);
+        }
+        let row = Bounded::new(value.padded.expand_dims(&[0]), [vec![None], value.sizes].concat())?;
+        Ok(list.with_sizes(index.reshape(&[1]), &row))
+    }
+
+    fn set_padded(mut self, index: Tensor<'a>, value: Tensor<'a>) -> Result<Self> {
         let (element, dims) = (self.element, &self.declared);
         let fits = value.element() == element && dims.admits(&value.dims());
         ensure!(fits, "{} cannot go into a list of {element}{dims}", value.shape());
@@ -241,11 +301,13 @@ impl<'a> List<'a> {
         Self { contents: Contents::Stacked(rows), ..self }
     }
 
-    pub(crate) fn push(self, value: Tensor<'a>) -> Result<Self> {
-        let end = self.length;
-        let is_shape =
-            value.element().is_integer() && value.rank() <= 1 && value.count() <= MAX_RANK;
-        if is_shape && let Some(repeating) = self.repeating(value) {
+    pub(crate) fn push(self, value: Bounded<'a>) -> Result<Self> {
+        let (end, padded) = (self.length, value.padded);
+        let is_short = padded.rank() <= 1 && padded.count() <= MAX_RANK && !value.is_open();
+        if is_short
+            && padded.element().is_integer()
+            && let Some(repeating) = self.repeating(padded)
+        {
             return Ok(Self { length: end + 1, ..repeating });
         }
         Ok(Self { length: end + 1, ..self.set(end, value)? })
@@ -261,7 +323,7 @@ impl<'a> List<'a> {
         }
     }
 
-    pub(crate) fn pop(self) -> Result<(Self, Tensor<'a>)> {
+    pub(crate) fn pop(self) -> Result<(Self, Bounded<'a>)> {
         let length = self.length - 1;
         let last = self.get(length)?;
         Ok((Self { length, ..self }, last))
@@ -273,6 +335,7 @@ impl<'a> List<'a> {
         if let Contents::Stacked(rows) = &mut self.contents {
             *rows = rows.pad_in(0, 0, 0, extra as i64);
         }
+        self.slack.values_mut().for_each(|slack| *slack = slack.pad_in(0, 0, 0, extra as i64));
     }
 
     pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
@@ -288,7 +351,8 @@ impl<'a> List<'a> {
             Contents::Stacked(rows) => Contents::Stacked(map(*rows)),
             Contents::Repeated(value) => Contents::Repeated(*value),
         };
-        Self { length, contents, ..self.clone() }
+        let slack = self.slack.iter().map(|(&dim, &slack)| (dim, map(slack))).collect();
+        Self { length, contents, slack, ..self.clone() }
     }
 
     /// As [`Item::conform`](crate::item::Item::conform).
@@ -301,6 +365,7 @@ impl<'a> List<'a> {
         }
         let mut list = Self { grows: self.grows || other.grows, ..self.clone() };
         list.reserve(self.room()?.max(other.room()?));
+        list.open(other.slack.keys().copied());
         if self.is_unwritten() && other.is_unwritten() {
             return Ok(list);
         }

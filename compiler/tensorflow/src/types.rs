@@ -1,6 +1,5 @@
 //! TensorFlow's types, shapes and constants, as firnc's.
 
-use crate::attr::to_size;
 use firnc_base::{ElementType, Literal, Result, Shape, bail, ensure, error};
 use firnc_hlo::check_size;
 use firnc_proto::tensor_shape_proto::Dim;
@@ -147,4 +146,12 @@ fn listed<T: Copy, const N: usize>(
             out.copy_from_slice(&to_bytes(number)[..width]);
         }
     }))
+}
+
+/// Sizes are kept to 32 bits and a sign, so that sums and products of two cannot overflow.
+pub(crate) fn to_size(number: i64) -> Result<usize> {
+    match i32::try_from(number).map(usize::try_from) {
+        Ok(Ok(size)) => Ok(size),
+        _ => bail!("{number} is not between 0 and {}", i32::MAX),
+    }
 }

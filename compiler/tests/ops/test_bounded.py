@@ -10,10 +10,9 @@ from cases import apply, case, cases, const, op
 def digest(*results):
     """Of each result, its shape and a sum in which the place of every element counts."""
     for result in results:
-        weighted = tf.cast(result, tf.float32) + 0.5
-        for axis in range(len(result.shape)):
-            weighted = tf.cumsum(weighted, axis)
-        yield tf.shape(result), tf.reduce_sum(weighted)
+        parts = tf.math.real(result) + tf.math.imag(result) if result.dtype.is_complex else result
+        elements = tf.reshape(tf.cast(parts, tf.float32) + 0.5, [-1])
+        yield tf.shape(result), tf.reduce_sum(tf.cumsum(elements))
 
 
 def digested(case):
@@ -206,11 +205,6 @@ def test_movement_of_bounded_values():
 
     yield case(replace_positives, floats(3, 4))
     yield digested(case(sum_by_key, ints(9, low=0, high=5), floats(9, 2)))
-    for function in (
-        lambda x: tf.roll(x, 1, 0),
-        lambda x: tf.abs(tf.signal.rfft(x, [4])),
-    ):
-        yield on_masked(function).refused("depends on the data")
 
 
 @cases

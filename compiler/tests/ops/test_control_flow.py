@@ -64,6 +64,28 @@ def test_conditionals():
 
 
 @cases
+def test_costly_branches():
+    def layers(p, q, x):
+        def deep():
+            shared = tf.tanh(x @ x)
+            return tf.cond(q, lambda: shared @ x, lambda: shared), shared @ shared
+
+        a, b = tf.cond(p, deep, lambda: (x, tf.transpose(x) @ x))
+        return tf.cond(p, lambda: a @ b, lambda: b) + tf.cond(q, lambda: x @ a, lambda: a @ x)
+
+    def repeated(p, x):
+        def step(i, y):
+            return i + 1, tf.cond(tf.equal(i % 2 > 0, p), lambda: y @ x, lambda: tf.sin(y))
+
+        return tf.while_loop(lambda i, _: i < 3, step, (0, x))
+
+    for p in (TRUE, FALSE):
+        yield case(in_tf1(repeated), p, floats(24, 24) / 4)
+        for q in (TRUE, FALSE):
+            yield case(in_tf1(layers), p, q, floats(24, 24) / 4)
+
+
+@cases
 def test_branches_never_taken_may_hold_errors():
     def bad_reshape(x):
         is_pair = tf.equal(tf.size(shapeless(x)), 2)

@@ -23,7 +23,7 @@ from arrays import (
     special,
     values,
 )
-from cases import apply, case, cases, const, op
+from cases import apply, case, cases, const, op, variable
 
 ACTIVATIONS = ("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign")
 FUNCTIONS = ("Reciprocal", "Inv", "Rsqrt", "Sqrt", "Sigmoid", "Tanh")
@@ -222,7 +222,22 @@ def test_symbolic_gradient_of_arrays():
     yield gradient(lambda x, y: x * y, floats(3), floats(3), grad_func=own)
     product = attr_value_pb2.NameAttrList(name="Mul", attr={"T": {"type": "DT_FLOAT"}})
     yield op.SymbolicGradient([floats(2, 3), floats(3), floats(2, 3)], Tout=[f32] * 2, f=product)
-    yield gradient(lambda x, y: tf.cumsum(x), floats(3), floats(3)).refused("no gradient")
+    yield gradient(lambda x, y: tf.math.cumprod(x), floats(3), floats(3)).refused("no gradient")
+
+
+@cases
+def test_symbolic_gradient_of_gradients_and_variables():
+    def of_variable(handle, x):
+        def body(handle, x):
+            return tf.sin(apply("ReadVariableOp", handle, dtype=f32)) * x
+
+        forward = function.Defun(tf.resource, f32)(body)
+        forward.add_to_graph(tf.compat.v1.get_default_graph())
+        return apply("SymbolicGradient", [handle, x, varying(x)], Tout=[f32] * 2, f=forward)
+
+    yield gradient(lambda x, g: apply("StridedSliceGrad", [5], [4], [0], [-2], g), *[floats(2)] * 2)
+    yield gradient(lambda x, y: apply("LinSpace", x, y, 3) * x + x // y, floats(), floats())
+    yield case(of_variable, variable(floats(3), readonly=True), floats(3))
 
 
 @cases
@@ -233,8 +248,18 @@ def test_symbolic_gradient_against_python():
         result = body(x, y)
         return list(map(tf.convert_to_tensor, tf.gradients(result, [x, y], varying(result))))
 
+    def pooled(x, y):
+        window = {"ksize": [1, 2, 2, 1], "strides": [1, 2, 2, 1], "padding": "VALID"}
+        x, g = tf.reshape(x, [1, 2, 6, 1]), tf.reshape(y[:, 0], [1, 1, 3, 1])
+        return apply("MaxPoolGrad", x, apply("MaxPool", x, **window), g, **window)
+
     for body in (
+        pooled,
         lambda x, y: tf.sort(x) * y,
+        lambda x, y: tf.cumsum(x, 1, exclusive=True) * tf.cumsum(y, reverse=True),
+        lambda x, y: tf.tensor_scatter_nd_update(x, [[2], [0]], y[1:] * y[:2]),
+        lambda x, y: tf.math.unsorted_segment_sum(x * y, [1, -1, 1], 2),
+        lambda x, y: tf.while_loop(lambda i, _: i < 3, lambda i, z: (i + 1, z * y), (0, x))[1],
         lambda x, y: tf.math.angle(tf.complex(x, y)) + tf.math.imag(tf.exp(tf.complex(y, x))),
         lambda x, y: tf.math.asinh(x) * tf.math.acosh(y + 4) + tf.where(x > y, x, y * y),
         lambda x, y: tf.math.real(tf.matmul(tf.complex(x, y), tf.complex(y, x), adjoint_b=True)),

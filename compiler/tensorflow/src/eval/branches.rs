@@ -1,8 +1,9 @@
 //! Conditionals whose selector is known only at run time.
 
+use super::Importer;
 use super::resources::State;
-use super::{Importer, ResourceId};
-use crate::item::{Item, are_same};
+use crate::item::{Item, ResourceId};
+use crate::limits::are_same;
 use firnc_base::{Result, ensure};
 use firnc_hlo::{Tensor, Traced};
 use std::collections::BTreeSet;

@@ -1,17 +1,19 @@
 //! Runs a plan's steps, with TF1's rules for `Switch` and `Merge`.
 //!
 //! A `Switch` on a constant kills one output, and nodes downstream of it are skipped. A `Switch` on
-//! a run-time value gives both, each under a *guard*. Both sides are then computed and the `Merge`
+//! a run-time value gives both, each under a *guard*. Both sides are then recorded and the `Merge`
 //! selects, which is safe because no HLO traps, and asks for no nesting that a rewritten graph may
-//! have lost. Only a step that could have an effect or not end is put in a real conditional.
+//! have lost. A step that could have an effect or not end is put in a real conditional at once, and
+//! [`crate::sink`] later does the same for work that is costly.
 
 use super::branches::Join;
 use super::loops::LoopParts;
+use super::node::Node;
 use super::{Importer, Scope};
 use crate::attr::Attrs;
 use crate::graph::Source;
-use crate::item::{Item, known_int};
-use crate::node::Node;
+use crate::item::Item;
+use crate::limits::known_int;
 use crate::plan::{Loop, Plan, Step, control_op};
 use firnc_base::ElementType::{Pred, S32};
 use firnc_base::{Context, Result, bail, ensure, error};
@@ -213,8 +215,10 @@ impl<'a> Run<'a, '_> {
             sides.extend(self.live(input)?.map(|(item, guard)| ([item, position], guard)));
         }
         let Some((mut merged, mut common)) = sides.pop() else { return Ok(None) };
-        for (items, guard) in sides.into_iter().rev() {
-            common.0.retain(|term| guard.0.contains(term));
+        common.0.retain(|term| sides.iter().all(|(_, guard)| guard.0.contains(term)));
+        for (items, mut guard) in sides.into_iter().rev() {
+            self.importer.merges_at_run_time.set(true);
+            guard.0.retain(|term| !common.0.contains(term));
             let pick = |output: usize| match guard.test() {
                 Some(test) => select(test, &items[output], &merged[output]),
                 None => items[output].clone(),

@@ -5,12 +5,13 @@
 //! the assumption holds. What never changes is not carried, and stays constant if it was.
 //!
 //! A loop that cannot be a loop in HLO, say because a shape grows, is unrolled if its trip count is
-//! known at compile time.
+//! known at compile time. So is one that is being differentiated.
 
+use super::Importer;
 use super::branches::{marked, replace_marked};
 use super::resources::State;
-use super::{Importer, ResourceId};
-use crate::item::{Item, are_same, known_int};
+use crate::item::{Item, ResourceId};
+use crate::limits::{are_same, known_int};
 use firnc_base::{Context, Result, Shape, bail, ensure};
 use firnc_hlo::{Tensor, Traced};
 use std::collections::BTreeMap;
@@ -141,6 +142,12 @@ impl<'a> Importer<'a> {
         parts: &LoopParts<'a, '_>,
     ) -> Result<Vec<Item<'a>>> {
         let before = self.state();
+        if self.tape.is_recording() {
+            if let Some(last) = self.unroll(initial.clone(), parts) {
+                return Ok(last);
+            }
+            self.set_state(before.clone());
+        }
         self.roll(&initial, parts).or_else(|error| {
             self.set_state(before);
             self.unroll(initial, parts).ok_or(error)

@@ -4,20 +4,20 @@
 mod branches;
 mod dataflow;
 mod loops;
+mod node;
 mod resources;
+mod tape;
 
 pub(crate) use loops::LoopParts;
-pub(crate) use resources::ResourceId;
+pub(crate) use node::{MAX_CONSTANT_ELEMENTS, Node, axis};
+pub(crate) use tape::{Recorded, Rule, Tape, distinct};
 
 use crate::attr::Attrs;
 use crate::graph::Graph;
-use crate::import::CustomOp;
 use crate::item::Item;
-use crate::node::Node;
-use crate::ops;
 use crate::plan::Plan;
 use crate::survey::Library;
-use firnc_base::{Context, Error, Result, bail, ensure, error};
+use firnc_base::{Context, Error, Result, Shape, bail, ensure, error};
 use firnc_hlo::{CustomCall, CustomCallApi, MAX_NESTING, Op, Tensor, Tracer};
 use firnc_proto::{GraphDef, NodeDef, TensorProto};
 use resources::Resources;
@@ -28,14 +28,39 @@ use std::rc::Rc;
 /// The most nodes and instructions in all, counting each call and each unrolled iteration.
 const MAX_WORK: usize = 2_000_000;
 
+/// Nodes that become a custom call on their inputs, in place of whatever they were.
+#[derive(Clone, Debug)]
+pub struct CustomOp {
+    /// An op type or a node's name, unless the graph has a custom call of this target already. It
+    /// is also the new call's target.
+    pub name: String,
+    /// None if the user has not declared them.
+    pub results: Vec<Shape>,
+}
+
+/// An op's function, which records its HLO.
+pub(crate) type Translate = for<'a> fn(&Node<'a>) -> Result<Vec<Item<'a>>>;
+
+/// What the ops mean. They call back into the evaluator, which knows them only through this.
+pub(crate) trait Ops {
+    /// The function of an op.
+    fn own(&self, op: &str) -> Option<Translate>;
+
+    /// Another way to translate a node whose op's own function failed with `error`.
+    fn retry<'a>(&self, node: &Node<'a>, error: Error) -> Result<Vec<Item<'a>>>;
+}
+
 pub(crate) struct Importer<'a> {
+    pub(crate) ops: &'a dyn Ops,
     pub(crate) tracer: &'a Tracer,
     pub(crate) library: Library<'a>,
     custom_ops: &'a [CustomOp],
     plans: RefCell<FxHashMap<&'a str, Rc<Plan<'a>>>>,
     /// So that weights are decoded once, however often their node runs.
     pub(crate) constants: RefCell<FxHashMap<*const TensorProto, Tensor<'a>>>,
-    pub(crate) tape: ops::Tape<'a>,
+    pub(crate) tape: Tape<'a>,
+    /// Whether a `Merge` has become a select.
+    pub(crate) merges_at_run_time: Cell<bool>,
     resources: RefCell<Resources<'a>>,
     depth: Cell<usize>,
     open_branches: Cell<usize>,
@@ -58,14 +83,21 @@ impl<'a> Scope<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub(crate) fn new(tracer: &'a Tracer, graph: &'a GraphDef, custom_ops: &'a [CustomOp]) -> Self {
+    pub(crate) fn new(
+        ops: &'a dyn Ops,
+        tracer: &'a Tracer,
+        graph: &'a GraphDef,
+        custom_ops: &'a [CustomOp],
+    ) -> Self {
         Self {
+            ops,
             tracer,
             library: Library::new(graph),
             custom_ops,
             plans: RefCell::default(),
             constants: RefCell::default(),
-            tape: ops::Tape::default(),
+            tape: Tape::default(),
+            merges_at_run_time: Cell::default(),
             resources: RefCell::default(),
             depth: Cell::default(),
             open_branches: Cell::default(),
@@ -146,9 +178,9 @@ impl<'a> Importer<'a> {
             };
             let results = self.tracer.push(Op::CustomCall(call.into()), &node.all_inputs()?)?;
             Ok(results.into_iter().map(Item::Tensor).collect())
-        } else if let Some(translate) = ops::find(node.op()) {
+        } else if let Some(translate) = self.ops.own(node.op()) {
             let outputs = translate(node);
-            self.tracer.check().and(outputs).or_else(|error| ops::retry_bounded(node, error))
+            self.tracer.check().and(outputs).or_else(|error| self.ops.retry(node, error))
         } else if node.op() == "XlaCallModule" {
             Err(error!("it holds a program in StableHLO, which firnc does not read").help(
                 "compile its HLO text instead, as from `jax.jit(f).lower(x).as_text(\"hlo\")`",
@@ -162,11 +194,15 @@ impl<'a> Importer<'a> {
     }
 
     /// If an op that is not supported has been met, an error that lists all of them.
-    pub(crate) fn unsupported_ops(&self, plan: &Plan<'a>) -> Option<Error> {
+    pub(crate) fn unsupported_ops(
+        &self,
+        plan: &Plan<'a>,
+        is_supported: fn(&str) -> bool,
+    ) -> Option<Error> {
         self.met_unsupported_op.get().then(|| {
             let nodes = plan.graph.nodes.iter().map(|vertex| vertex.def).collect();
             let uses = self.library.op_uses(nodes, |node| {
-                !ops::is_supported(&node.op) && self.custom_op(node, &node.name).is_none()
+                !is_supported(&node.op) && self.custom_op(node, &node.name).is_none()
             });
             error!("the graph needs ops that are not supported:{uses}").help(
                 "feed a tensor after them, fetch one before them, or supply them with \

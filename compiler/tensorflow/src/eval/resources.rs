@@ -3,12 +3,9 @@
 //! HLO has no state, so a write only changes which item a handle stands for from then on.
 
 use super::Importer;
-use crate::item::Item;
+use crate::item::{Item, ResourceId};
 use firnc_base::{ElementType, Port, Result, Role, Shape, error};
 use std::collections::BTreeMap;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct ResourceId(usize);
 
 /// The resources that have been written, with what they now hold. Control flow saves and restores
 /// it, and compares it to see what a branch or a loop changes.

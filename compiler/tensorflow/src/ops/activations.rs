@@ -2,12 +2,15 @@
 
 use super::prelude::*;
 use super::unary::{formula, map};
+use crate::bounded::Bounded;
 use firnc_hlo::{WindowDim, other_dims};
 
 pub(super) const OPS: Table = ops! {
     "BiasAdd" | "BiasAddV1" => bias_add,
     "Elu" => |node| map(node, elu),
-    "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => batch_norm,
+    "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => |node| {
+        batch_norm(node, &node.input(0)?.into())
+    },
     "L2Loss" => |node| formula(node, |x| x.square().sum(&Vec::from_iter(0..x.rank())) * 0.5),
     "LRN" => local_response_norm,
     "LeakyRelu" => |node| Ok(leaky_relu(node.input(0)?, node.attr_or("alpha", 0.2)?)),
@@ -38,8 +41,11 @@ pub(super) fn leaky_relu(x: Tensor, alpha: f32) -> Tensor {
 
 /// The dimension of `x` that the node's `data_format` gives to channels.
 pub(super) fn channel_dim(node: &Node, x: Tensor) -> Result<usize> {
-    let is_first = node.attr_or("data_format", "NHWC")?.starts_with("NC");
-    axis(if is_first { 1 } else { -1 }, x.rank())
+    axis(if has_channels_first(node)? { 1 } else { -1 }, x.rank())
+}
+
+pub(super) fn has_channels_first(node: &Node) -> Result<bool> {
+    Ok(node.attr_or("data_format", "NHWC")?.starts_with("NC"))
 }
 
 /// A vector with an element for each channel, spread over the dimensions of `x`.
@@ -56,16 +62,17 @@ fn bias_add<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
 
 /// Gives the result, the running mean and variance, the mean and variance that were used, and an
 /// output that the CPU kernel leaves at zero.
-pub(super) fn batch_norm<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 6]> {
-    let [input, scale, offset, mut running_mean, mut running_variance] = node.inputs()?;
+pub(super) fn batch_norm<'a>(node: &Node<'a>, images: &Bounded<'a>) -> Result<[Tensor<'a>; 6]> {
+    let (input, scale, offset) = (images.padded, node.input(1)?, node.input(2)?);
+    let (mut running_mean, mut running_variance) = (node.input(3)?, node.input(4)?);
     let (x, channel) = (input.convert(scale.element()), channel_dim(node, input)?);
     let spread = |vector| per_channel(vector, x, channel);
     let (mut mean, mut variance) = (running_mean, running_variance);
     if node.attr_or("is_training", true)? {
         let others = other_dims(x.rank(), &[channel]);
-        mean = x.mean(&others);
-        variance = (x - spread(mean)?).square().mean(&others);
-        let count = others.iter().map(|&dim| x.dim(dim) as f64).product::<f64>();
+        let count = images.count(others.clone()).convert(x.element());
+        mean = images.sum_of(x, &others) / count;
+        variance = images.sum_of((x - spread(mean)?).square(), &others) / count;
         let factor: f64 = node.attr_or("exponential_avg_factor", 1.0)?;
         // With a factor of one, the running values may be empty.
         let blend =

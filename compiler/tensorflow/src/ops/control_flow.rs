@@ -2,17 +2,18 @@
 
 use super::prelude::*;
 use crate::eval::LoopParts;
-use crate::item::{Item, known_int};
+use crate::item::Item;
+use crate::limits::known_int;
 use firnc_proto::NameAttrList;
 
 pub(super) const OPS: Table = ops! {
     "Case" | "StatelessCase" => case,
-    "If" | "StatelessIf" => if_else,
+    "If" | "StatelessIf" | "XlaIf" => if_else,
     "PartitionedCall" | "StatefulPartitionedCall" => |node| {
         node.call(node.attr("f")?, node.items.clone())
     },
     "ToBool" => |node| Ok(to_bool(node.input(0)?)),
-    "While" | "StatelessWhile" => while_loop,
+    "While" | "StatelessWhile" | "XlaWhile" => while_loop,
 };
 
 /// A scalar is true unless it is zero, and any other tensor unless it is empty.
@@ -24,7 +25,7 @@ fn case<'a>(node: &Node<'a>) -> Result<Vec<Item<'a>>> {
     choose(node, node.scalar(0)?, &node.attr::<Vec<_>>("branches")?)
 }
 
-pub(super) fn if_else<'a>(node: &Node<'a>) -> Result<Vec<Item<'a>>> {
+fn if_else<'a>(node: &Node<'a>) -> Result<Vec<Item<'a>>> {
     let selector = (!to_bool(node.input(0)?)).convert(S32);
     choose(node, selector, &[node.attr("then_branch")?, node.attr("else_branch")?])
 }
@@ -43,7 +44,7 @@ fn choose<'a>(
     }
 }
 
-pub(super) fn while_loop<'a>(node: &Node<'a>) -> Result<Vec<Item<'a>>> {
+fn while_loop<'a>(node: &Node<'a>) -> Result<Vec<Item<'a>>> {
     let (condition, body) = (node.attr("cond")?, node.attr("body")?);
     let condition = |variables: &[Item<'a>]| match &node.call(condition, variables.to_vec())?[..] {
         [holds] => Ok(to_bool(holds.tensor()?)),

@@ -1,9 +1,8 @@
 //! Results whose size depends on the data. Each is padded to the most that it can hold, unless its
 //! size turns out to be constant.
 
-use super::gather::rows_for;
 use super::prelude::*;
-use super::scatter::{replace, scatter_rows};
+use super::scatter::{replace, rows_for, scatter_rows};
 use super::sorting::{search, without_negative_zero};
 use crate::bounded::{Bounded, MAX_PARTS, align_leading};
 use firnc_base::{BinaryOp, Number, row_major_strides};

@@ -50,7 +50,7 @@ struct Band {
 }
 
 /// The lowest and the highest diagonal. The first version of each op has no input for them.
-fn diagonal_range(node: &Node, index: usize) -> Result<(i64, i64)> {
+pub(super) fn diagonal_range(node: &Node, index: usize) -> Result<(i64, i64)> {
     if node.input_count() <= index {
         return Ok((0, 0));
     }

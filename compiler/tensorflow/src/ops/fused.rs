@@ -3,6 +3,7 @@
 
 use super::activations::{batch_norm, channel_dim, leaky_relu, per_channel};
 use super::prelude::*;
+use super::table::find_in;
 use super::unary;
 
 pub(super) const OPS: Table = ops! {
@@ -22,7 +23,7 @@ const ACTIVATIONS: &[&str] = &["Elu", "Identity", "Relu", "Relu6", "Selu", "Sigm
 fn elementwise<'a>(node: &Node<'a>, name: &'a str, x: Tensor<'a>) -> Result<Tensor<'a>> {
     match name {
         "LeakyRelu" => Ok(leaky_relu(x, node.attr_or("leakyrelu_alpha", 0.2)?)),
-        _ if ACTIVATIONS.contains(&name) || super::find_in(&[unary::OPS], name).is_some() => {
+        _ if ACTIVATIONS.contains(&name) || find_in(&[unary::OPS], name).is_some() => {
             Ok(node.run_as(name, &[x])?[0])
         }
         _ => bail!("`{}` is not an op that can be fused into it", name.escape_debug()),
@@ -57,7 +58,7 @@ fn with_epilogue<'a>(node: &Node<'a>, product: &'a str) -> Result<Tensor<'a>> {
 }
 
 fn batch_norm_with_side_inputs<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 6]> {
-    let mut outputs = batch_norm(node)?;
+    let mut outputs = batch_norm(node, &node.input(0)?.into())?;
     let sides = node.input_range(5..node.input_count())?;
     let sum = sides.into_iter().fold(outputs[0], |sum, side| sum + side);
     outputs[0] = elementwise(node, node.attr_or("activation_mode", "Identity")?, sum)?;

@@ -1,7 +1,7 @@
 //! Ops that read elements at indices. An index that is out of range is clamped.
 
 use super::prelude::*;
-use super::scatter::{replace, scatter_rows};
+use super::scatter::{leading_indexing, replace, rows_for, scatter_rows};
 use firnc_hlo::{GeneralIndexing, IndexingDims};
 
 pub(super) const OPS: Table = ops! {
@@ -47,22 +47,6 @@ fn gather<'a>(node: &Node<'a>, operand: Tensor<'a>, along: Option<i64>) -> Resul
     Ok(operand.gather_general(indices, &indexing, &sizes))
 }
 
-/// Indexing in which each vector of `indices` picks a slice by the leading dimensions of `operand`.
-/// Gives the dimensions of all the slices together as well.
-pub(super) fn leading_indexing(
-    operand: Tensor,
-    indices: Tensor,
-) -> Result<(IndexingDims, Vec<usize>)> {
-    let (mut dims, sizes) = (indices.checked()?.dims(), operand.checked()?.dims());
-    let Some(depth) = dims.pop().filter(|&depth| depth <= sizes.len()) else {
-        bail!("{} does not hold coordinates in {}", indices.shape(), operand.shape());
-    };
-    let batch = dims.len();
-    dims.extend(&sizes[depth..]);
-    let (window, leading) = ((batch..dims.len()).collect(), Vec::from_iter(0..depth));
-    Ok((IndexingDims { window, collapsed: leading.clone(), indexed: leading }, dims))
-}
-
 fn gather_nd<'a>(node: &Node<'a>, operand: Tensor<'a>) -> Result<Tensor<'a>> {
     let indices = node.input(1)?;
     let (indexing, dims) = leading_indexing(operand, indices)?;
@@ -85,15 +69,6 @@ fn one_hot<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     shape.dims.insert(dim, node.size(1)?);
     let indices = indices.convert(shape.element).expand_dims(&[dim]);
     Ok(node.tracer().iota(&shape, dim).equal(indices).select(node.scalar(2)?, node.scalar(3)?))
-}
-
-/// `data` as one row for each of `indices`, whose dimensions its own start with.
-pub(super) fn rows_for<'a>(indices: Tensor, data: Tensor<'a>) -> Result<Tensor<'a>> {
-    let dims = data.dims();
-    let Some(row) = dims.strip_prefix(&indices.dims()[..]) else {
-        bail!("{} has no row for each element of {}", data.shape(), indices.shape());
-    };
-    Ok(data.reshape(&[&[indices.count()], row].concat()))
 }
 
 /// The permutation is inverted on the indices, which are constant, so that the data is only read.

@@ -4,13 +4,12 @@ mod pullback;
 mod symbolic;
 mod windows;
 
-pub(crate) use symbolic::Tape;
-
 use super::activations::{ResponseNorm, SELU_LIMIT, SELU_SLOPE, channel_dim, per_channel};
 use super::binary::{zero_with, zip};
 use super::movement::{amounts, mirror_edge};
 use super::prelude::*;
 use super::slices::StridedSlice;
+use crate::bounded::Bounded;
 use firnc_hlo::{broadcast_dims, other_dims};
 
 pub(super) const OPS: Table = ops! {
@@ -21,7 +20,9 @@ pub(super) const OPS: Table = ops! {
     "Conv2DBackpropFilter" | "Conv3DBackpropFilterV2" => windows::filter,
     "DepthwiseConv2dNativeBackpropFilter" => windows::depthwise_filter,
     "EluGrad" => |node| zip(node, |g, y| y.less(0).select(g * (y + 1), g)),
-    "FusedBatchNormGrad" | "FusedBatchNormGradV2" | "FusedBatchNormGradV3" => batch_norm,
+    "FusedBatchNormGrad" | "FusedBatchNormGradV2" | "FusedBatchNormGradV3" => |node| {
+        batch_norm(node, node.input(0)?, &node.input(1)?.into())
+    },
     "InvGrad" | "ReciprocalGrad" => |node| zip(node, |y, g| zero_with(g, -g * y.conj().square())),
     "LRNGrad" => local_response_norm,
     "LeakyReluGrad" => |node| {
@@ -102,18 +103,23 @@ fn strided_slice<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
 }
 
 /// Gives the gradients of the input, the scale and the offset, and two outputs that hold nothing.
-fn batch_norm<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 5]> {
-    let [g, input, scale, mean, variance] = node.inputs()?;
+pub(super) fn batch_norm<'a>(
+    node: &Node<'a>,
+    g: Tensor<'a>,
+    images: &Bounded<'a>,
+) -> Result<[Tensor<'a>; 5]> {
+    let (input, scale, mean, variance) =
+        (images.padded, node.input(2)?, node.input(3)?, node.input(4)?);
     let [g, x] = [g, input].map(|image| image.convert(scale.element()));
     let channel = channel_dim(node, x)?;
     let (spread, others) = (|v| per_channel(v, x, channel), other_dims(x.rank(), &[channel]));
     let gain = (variance + node.attr_or("epsilon", 1e-4f32)?).rsqrt();
     let normalized = (x - spread(mean)?) * spread(gain)?;
-    let (of_scale, of_offset) = ((g * normalized).sum(&others), g.sum(&others));
+    let [of_scale, of_offset] = [g * normalized, g].map(|terms| images.sum_of(terms, &others));
     let mut direct = g;
     if node.attr_or("is_training", true)? {
         // The mean and the variance depend on the input too.
-        let count = x.count() / x.dim(channel).max(1);
+        let count = images.count(others).convert(x.element());
         direct = g - spread(of_offset / count)? - normalized * spread(of_scale / count)?;
     }
     let of_input = (direct * spread(scale * gain)?).convert(input.element());

@@ -62,8 +62,9 @@ pub(super) fn parse_labels(term: &str, elided: usize) -> Vec<Label> {
 
 pub(super) fn elided_dims(term: &str, x: Tensor) -> Vec<usize> {
     let Some((before, after)) = term.split_once("...") else { return Vec::new() };
-    let count = x.rank().saturating_sub(before.len() + after.len());
-    x.dims().into_iter().skip(before.len()).take(count).collect()
+    let before = before.chars().count();
+    let count = x.rank().saturating_sub(before + after.chars().count());
+    x.dims().into_iter().skip(before).take(count).collect()
 }
 
 /// A dimension whose label an earlier one has too, after that earlier one.

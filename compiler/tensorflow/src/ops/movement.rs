@@ -3,8 +3,8 @@
 use super::binary::floor_mod;
 use super::prelude::*;
 use super::windows::Layout;
-use crate::attr::to_size;
-use crate::item::known_int;
+use crate::limits::known_int;
+use crate::types::to_size;
 use firnc_base::argsort;
 use firnc_hlo::check_size;
 
@@ -194,7 +194,7 @@ fn roll<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     Ok(x)
 }
 
-fn block_size(node: &Node) -> Result<usize> {
+pub(super) fn block_size(node: &Node) -> Result<usize> {
     let block = node.attr("block_size")?;
     ensure!((1..1 << 15).contains(&block), "{block} is not a block size");
     Ok(block)

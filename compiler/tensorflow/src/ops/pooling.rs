@@ -6,23 +6,18 @@ use firnc_base::BinaryOp;
 use firnc_hlo::WindowDim;
 
 pub(super) const OPS: Table = ops! {
-    "AvgPool" | "AvgPool3D" => |node| pool(node, Sliding::of(node)?, node.attr("ksize")?, average),
+    "AvgPool" | "AvgPool3D" => |node| pool(node, average),
     "ExtractImagePatches" => extract_patches,
-    "MaxPool" | "MaxPool3D" => |node| pool(node, Sliding::of(node)?, node.attr("ksize")?, maximum),
-    "MaxPoolV2" => |node| {
-        pool(node, Sliding::new(node, node.sizes(2)?, Vec::new())?, node.sizes(1)?, maximum)
-    },
+    "MaxPool" | "MaxPool3D" | "MaxPoolV2" => |node| pool(node, maximum),
 };
 
 fn pool<'a>(
     node: &Node<'a>,
-    sliding: Sliding,
-    sizes: Vec<usize>,
     reduce: fn(Tensor<'a>, &[WindowDim]) -> Tensor<'a>,
 ) -> Result<Tensor<'a>> {
+    let (sliding, sizes) = Sliding::of_pool(node)?;
     let x = sliding.layout.channels_last(node.input(0)?);
-    let window = sliding.window(&x.dims(), &sliding.layout.reorder(sizes))?;
-    Ok(sliding.layout.restore(reduce(x, &window)))
+    Ok(sliding.layout.restore(reduce(x, &sliding.window(&x.dims(), &sizes)?)))
 }
 
 fn maximum<'a>(x: Tensor<'a>, window: &[WindowDim]) -> Tensor<'a> {

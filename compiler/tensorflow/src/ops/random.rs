@@ -7,11 +7,12 @@ mod stream;
 mod threefry;
 
 use super::prelude::*;
+use super::reductions::running_sum;
 use super::sorting::search;
-use Distribution::*;
 use Source::*;
-use firnc_hlo::{WindowDim, broadcast_dims, check_size};
-use stream::{Algorithm, BLOCKS_PER_DRAW, PHILOX, Stream};
+use firnc_hlo::{broadcast_dims, check_size};
+use stream::Distribution::*;
+use stream::{Algorithm, BLOCKS_PER_DRAW, Distribution, PHILOX, Stream};
 
 pub(super) const OPS: Table = ops! {
     "RandomUniform" => |node| sample(node, Model, Uniform),
@@ -47,14 +48,6 @@ pub(super) const OPS: Table = ops! {
     "RandomShuffle" => shuffle,
     "StochasticCastToInt" => stochastic_cast,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-enum Distribution {
-    Bits,
-    Uniform,
-    Normal,
-    TruncatedNormal,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
@@ -122,15 +115,6 @@ fn read_and_skip<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     let stream = Stream::of_variable(node, |stream| skip_draws(stream, draws))?;
     let state = node.tracer().concatenate(&[stream.counter(), stream.key.flatten()], 0);
     Ok(state.pad_in(0, 0, 0, 3 - state.count() as i64).convert(S64))
-}
-
-/// Along the last dimension.
-fn running_sum(x: Tensor<'_>) -> Tensor<'_> {
-    let mut window = vec![WindowDim::of_size(1); x.rank()];
-    if let (Some(along), Some(&size)) = (window.last_mut(), x.dims().last()) {
-        *along = WindowDim { low: size as i64 - 1, ..WindowDim::of_size(size) };
-    }
-    x.reduce_window(0, &window, |a, b| a + b)
 }
 
 /// Looks uniform numbers up in each row's running total of probabilities.

@@ -81,6 +81,15 @@ fn scan<'a>(
     }))
 }
 
+/// Along the last dimension.
+pub(super) fn running_sum(x: Tensor<'_>) -> Tensor<'_> {
+    let mut window = vec![WindowDim::of_size(1); x.rank()];
+    if let (Some(along), Some(&size)) = (window.last_mut(), x.dims().last()) {
+        *along = WindowDim { low: size as i64 - 1, ..WindowDim::of_size(size) };
+    }
+    x.reduce_window(0, &window, |a, b| a + b)
+}
+
 fn log_add_exp<'a>(a: Tensor<'a>, b: Tensor<'a>) -> Tensor<'a> {
     let (most, least) = (a.max(b), a.min(b));
     most.is_inf().select(most, most + (least - most).exp().log1p())

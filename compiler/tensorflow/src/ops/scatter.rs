@@ -1,9 +1,9 @@
 //! Ops that write or accumulate elements at indices. Updates apply in order, and one whose index is
 //! out of range is dropped.
 
-use super::gather::{leading_indexing, rows_for};
 use super::prelude::*;
 use super::slices::StridedSlice;
+use firnc_hlo::IndexingDims;
 use std::ops::{Add, Div, Mul, Sub};
 
 pub(super) const OPS: Table = ops! {
@@ -55,6 +55,31 @@ fn raise<'a>(old: Tensor<'a>, update: Tensor<'a>) -> Tensor<'a> {
 
 fn lower<'a>(old: Tensor<'a>, update: Tensor<'a>) -> Tensor<'a> {
     update.less(old).select(update, old)
+}
+
+/// Indexing in which each vector of `indices` picks a slice by the leading dimensions of `operand`.
+/// Gives the dimensions of all the slices together as well.
+pub(super) fn leading_indexing(
+    operand: Tensor,
+    indices: Tensor,
+) -> Result<(IndexingDims, Vec<usize>)> {
+    let (mut dims, sizes) = (indices.checked()?.dims(), operand.checked()?.dims());
+    let Some(depth) = dims.pop().filter(|&depth| depth <= sizes.len()) else {
+        bail!("{} does not hold coordinates in {}", indices.shape(), operand.shape());
+    };
+    let batch = dims.len();
+    dims.extend(&sizes[depth..]);
+    let (window, leading) = ((batch..dims.len()).collect(), Vec::from_iter(0..depth));
+    Ok((IndexingDims { window, collapsed: leading.clone(), indexed: leading }, dims))
+}
+
+/// `data` as one row for each of `indices`, whose dimensions its own start with.
+pub(super) fn rows_for<'a>(indices: Tensor, data: Tensor<'a>) -> Result<Tensor<'a>> {
+    let dims = data.dims();
+    let Some(row) = dims.strip_prefix(&indices.dims()[..]) else {
+        bail!("{} has no row for each element of {}", data.shape(), indices.shape());
+    };
+    Ok(data.reshape(&[&[indices.count()], row].concat()))
 }
 
 /// Each vector of `indices` picks a slice by the leading dimensions. A scalar updates them all.

@@ -1,9 +1,9 @@
 //! Ops that take parts of a tensor.
 
 use super::prelude::*;
-use crate::attr::to_size;
-use crate::item::known_int;
-use crate::node::MAX_CONSTANT_ELEMENTS;
+use crate::eval::MAX_CONSTANT_ELEMENTS;
+use crate::limits::known_int;
+use crate::types::to_size;
 use firnc_hlo::{MAX_RANK, Op, SliceDim};
 
 pub(super) const OPS: Table = ops! {

@@ -4,11 +4,13 @@
 
 use super::lists::{concatenate, gather, known_positions};
 use super::prelude::*;
+use super::scatter::{replace, scatter_rows};
 use super::slices::split;
+use crate::bounded::{Bounded, align_leading};
 use crate::item::Item;
 use crate::list::List;
 use crate::types::PartialDims;
-use firnc_hlo::IndexingDims;
+use std::ops::Add;
 
 pub(super) const OPS: Table = ops! {
     "StackCloseV2" | "TensorArrayCloseV3" => |_| Ok(()),
@@ -17,25 +19,27 @@ pub(super) const OPS: Table = ops! {
         store(node, rest).map(|()| last)
     },
     "StackPushV2" => |node| {
-        store(node, held(node)?.push(node.input(1)?)?)?;
-        node.input(1)
+        store(node, held(node)?.push(node.bounded(1)?)?)?;
+        node.bounded(1)
     },
     "StackV2" => |node| {
         let capacity = usize::try_from(node.int(0)?).ok();
         Ok(handle(node, List::empty(node.tracer(), node.attr("elem_type")?, capacity)))
     },
     "TensorArrayConcatV3" => concat,
-    "TensorArrayGatherV3" => |node| gather(&held(node)?.declaring(&element_shape(node)?), node.input(1)?),
+    "TensorArrayGatherV3" => |node| {
+        gather(&held(node)?.declaring(&element_shape(node)?), node.bounded(1)?)
+    },
     "TensorArrayGradV3" => gradient,
     "TensorArrayReadV3" => |node| held(node)?.get(node.input(1)?),
     "TensorArrayScatterV3" => scatter,
     "TensorArraySizeV3" => |node| Ok(held(node)?.length),
     "TensorArraySplitV3" => |node| {
-        let parts = split(node.input(1)?, 0, &node.sizes(2)?)?;
+        let parts = split(node.input(1)?, 0, &node.sizes(2)?)?.into_iter().map(Bounded::from);
         write(node, (0..).map(|index| node.tracer().scalar(S32, index)).zip(parts))
     },
     "TensorArrayV3" => create,
-    "TensorArrayWriteV3" => |node| write(node, [(node.input(1)?, node.input(2)?)]),
+    "TensorArrayWriteV3" => |node| write(node, [(node.input(1)?, node.bounded(2)?)]),
 };
 
 fn handle<'a>(node: &Node<'a>, list: List<'a>) -> Item<'a> {
@@ -55,7 +59,7 @@ fn element_shape(node: &Node) -> Result<PartialDims> {
 }
 
 fn create<'a>(node: &Node<'a>) -> Result<[Item<'a>; 2]> {
-    let mut list = List::new(node.tracer(), node.attr("dtype")?, node.size(0)?);
+    let mut list = List::reserved(node.scalar(0)?, node.attr("dtype")?)?;
     list.grows = node.attr_or("dynamic_size", false)?;
     Ok([handle(node, list.declaring(&element_shape(node)?)), node.tracer().scalar(F32, 0).into()])
 }
@@ -75,12 +79,13 @@ fn accumulates(node: &Node) -> Result<bool> {
 /// Writes values at indices, and gives the flow.
 fn write<'a>(
     node: &Node<'a>,
-    writes: impl IntoIterator<Item = (Tensor<'a>, Tensor<'a>)>,
+    writes: impl IntoIterator<Item = (Tensor<'a>, Bounded<'a>)>,
 ) -> Result<Tensor<'a>> {
     let mut list = held(node)?;
     for (index, mut value) in writes {
         if accumulates(node)? && !list.is_unwritten() {
-            value = value + list.get(index)?;
+            let old = list.get(index)?.fitted(&value)?;
+            value = value.map(|value| value + old.padded);
         }
         list = list.set(index, value)?;
     }
@@ -89,9 +94,11 @@ fn write<'a>(
 }
 
 fn scatter<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
-    let (list, indices, rows) = (held(node)?, node.input(1)?, node.input(2)?);
+    let (list, mut indices, mut rows) = (held(node)?, node.bounded(1)?, node.bounded(2)?);
+    align_leading(&mut indices, &mut rows, 1)?;
+    let (indices, padded) = (indices.filled(-1), rows.padded);
     let [count] = indices.dims_of()?;
-    ensure!(rows.dims().starts_with(&[count]), "{} is not {count} elements", rows.shape());
+    ensure!(padded.dim(0) == count, "{} is not {count} elements", padded.shape());
     let is_whole = list.is_unwritten()
         && list
             .known_length()
@@ -102,28 +109,18 @@ fn scatter<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
         whole.grows = list.grows;
         store(node, whole)?;
     } else if list.grows {
-        return write(node, (0..count).map(|row| (indices.index(0, row), rows.index(0, row))));
+        let row = |row| Bounded { padded: padded.index(0, row), sizes: rows.sizes[1..].to_vec() };
+        return write(node, (0..count).map(|each| (indices.index(0, each), row(each))));
     } else {
-        let old = list.clone().declaring(&PartialDims::exactly(&rows.dims()[1..])).all_rows()?;
-        let dims = IndexingDims {
-            window: (1..rows.rank()).collect(),
-            collapsed: vec![0],
-            indexed: vec![0],
-        };
+        let old = list.clone().declaring(&PartialDims::exactly(&padded.dims()[1..])).all_rows()?;
         let adds = accumulates(node)?;
-        let new =
-            old.scatter(
-                indices.expand_dims(&[1]),
-                rows,
-                &dims,
-                |old, new| if adds { old + new } else { new },
-            );
-        store(node, list.with_rows(new.checked()?))?;
+        let new = scatter_rows(old, indices, padded, if adds { Add::add } else { replace });
+        store(node, list.with_rows(new.checked()?).with_sizes(indices, &rows))?;
     }
     node.input(3)
 }
 
-fn concat<'a>(node: &Node<'a>) -> Result<[Tensor<'a>; 2]> {
+fn concat<'a>(node: &Node<'a>) -> Result<[Bounded<'a>; 2]> {
     let mut dims = node.attr_or("element_shape_except0", PartialDims::default())?;
     dims.0.iter_mut().for_each(|sizes| sizes.insert(0, None));
     concatenate(&held(node)?.declaring(&dims))

@@ -3,8 +3,7 @@
 use super::plumbing::constant;
 use super::prelude::*;
 use super::shapes::shape_of;
-use crate::eval::ResourceId;
-use crate::item::Item;
+use crate::item::{Item, ResourceId};
 use crate::variables::{SAVED_VALUE, variable_name};
 
 pub(super) const OPS: Table = ops! {

@@ -3,7 +3,7 @@
 //! All of it is turned to HLO's order of dimensions, `[batch, spatial..., channel]`.
 
 use super::prelude::*;
-use crate::attr::to_size;
+use crate::types::to_size;
 use firnc_hlo::WindowDim;
 
 /// Where a node's `data_format` puts the channels.
@@ -69,6 +69,18 @@ impl Sliding {
     /// From the attributes that convolutions and most pools have.
     pub(super) fn of(node: &Node) -> Result<Self> {
         Self::new(node, node.attr("strides")?, node.attr_or("dilations", Vec::new())?)
+    }
+
+    /// For a pool or its gradient, with the window's sizes, which have the channels last. The
+    /// second version of each has inputs in place of attributes.
+    pub(super) fn of_pool(node: &Node) -> Result<(Self, Vec<usize>)> {
+        let last = node.input_count().max(2) - 1;
+        let (sliding, sizes) = match node.op().ends_with("V2") {
+            true => (Self::new(node, node.sizes(last)?, Vec::new())?, node.sizes(last - 1)?),
+            false => (Self::of(node)?, node.attr("ksize")?),
+        };
+        let sizes = sliding.layout.reorder(sizes);
+        Ok((sliding, sizes))
     }
 
     /// The lists are in the node's own layout. With no dilations, all are one.

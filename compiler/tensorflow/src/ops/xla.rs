@@ -1,6 +1,5 @@
 //! XLA's own operations as TensorFlow ops. XLA says what they mean.
 
-use super::control_flow::{if_else, while_loop};
 use super::matmul::einsum;
 use super::prelude::*;
 use crate::attr::Dims;
@@ -26,7 +25,6 @@ pub(super) const OPS: Table = ops! {
     "XlaGather" => |node| {
         Ok(node.input(0)?.gather_general(node.input(1)?, &indexing(node)?, &node.sizes(2)?))
     },
-    "XlaIf" => if_else,
     "XlaKeyValueSort" | "XlaSort" => sort_by_first,
     "XlaOptimizationBarrier" => |node| Ok(node.items.clone()),
     "XlaPad" => pad,
@@ -40,7 +38,6 @@ pub(super) const OPS: Table = ops! {
     "XlaScatter" => scatter,
     "XlaSelectAndScatter" => select_and_scatter,
     "XlaVariadicSort" => sort,
-    "XlaWhile" => while_loop,
 };
 
 fn numbers<M: Message + Default>(node: &Node) -> Result<M> {
@@ -97,7 +94,7 @@ fn pad<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
     Ok(node.input(0)?.pad_interior(node.scalar(1)?, &amounts))
 }
 
-fn indexing(node: &Node) -> Result<GeneralIndexing> {
+pub(super) fn indexing(node: &Node) -> Result<GeneralIndexing> {
     let numbers: IndexingNumbers = numbers(node)?;
     let [window, collapsed, indexed] =
         [numbers.window, numbers.collapsed, numbers.indexed].map(|list| dims(&list));
@@ -123,15 +120,19 @@ fn contract<'a>(
     Ok(lhs.contract_as(rhs, node.attr_or("preferred_element_type", lhs.element())?, contraction))
 }
 
-fn dot<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+pub(super) fn dot_dims(node: &Node) -> Result<DotDims> {
     let numbers: DotNumbers = numbers(node)?;
-    let dot_dims = DotDims {
+    Ok(DotDims {
         lhs_batch: dims(&numbers.lhs_batch),
         rhs_batch: dims(&numbers.rhs_batch),
         lhs_contracting: dims(&numbers.lhs_contracting),
         rhs_contracting: dims(&numbers.rhs_contracting),
-    };
-    contract(node, |lhs, rhs| lhs.dot(rhs, &dot_dims))
+    })
+}
+
+fn dot<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+    let dims = dot_dims(node)?;
+    contract(node, |lhs, rhs| lhs.dot(rhs, &dims))
 }
 
 /// A window of `sizes`, from the inputs that hold its strides, its padding and, if it has them, the
@@ -161,17 +162,21 @@ fn window(
     Ok((0..rank).map(along).collect())
 }
 
-fn convolution<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
-    let (n, kernel): (ConvolutionNumbers, _) = (numbers(node)?, node.input(1)?);
+pub(super) fn convolution_form(node: &Node, kernel: Tensor) -> Result<GeneralConvolution> {
+    let n: ConvolutionNumbers = numbers(node)?;
     let sizes: Vec<_> = dims(&n.kernel_spatial).into_iter().map(|dim| kernel.dim(dim)).collect();
-    let form = GeneralConvolution {
+    Ok(GeneralConvolution {
         input: dims(&[&[n.input_batch], &n.input_spatial[..], &[n.input_feature]].concat()),
         kernel: dims(&[&n.kernel_spatial[..], &[n.kernel_input, n.kernel_output]].concat()),
         output: dims(&[&[n.output_batch], &n.output_spatial[..], &[n.output_feature]].concat()),
         feature_groups: node.size(6)?,
         batch_groups: node.attr_or("batch_group_count", 1)?,
         ..GeneralConvolution::new(window(node, &sizes, [2, 3], Some([4, 5]))?)
-    };
+    })
+}
+
+fn convolution<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+    let form = convolution_form(node, node.input(1)?)?;
     contract(node, |image, kernel| image.convolve_general(kernel, &form))
 }
 
@@ -184,8 +189,12 @@ fn reduce<'a>(node: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
     }))
 }
 
+pub(super) fn reduced_window(node: &Node) -> Result<Vec<WindowDim>> {
+    window(node, &node.sizes(2)?, [3, 6], Some([4, 5]))
+}
+
 fn reduce_window<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
-    let window = window(node, &node.sizes(2)?, [3, 6], Some([4, 5]))?;
+    let window = reduced_window(node)?;
     Ok(node.input(0)?.reduce_window(node.scalar(1)?, &window, pair_function(node, "computation")?))
 }
 

@@ -49,6 +49,33 @@ fn order_and_dead_nodes_do_not_matter() {
 }
 
 #[test]
+fn only_costly_sides_of_a_switch_become_branches() {
+    for (size, is_costly) in [(4, false), (1000, true)] {
+        let lines = format!(
+            "{X}
+            zero = 0.0
+            first = 0
+            size = Const() value=tensor{{dtype:DT_INT32,tensor_shape{{dim{{size:1}}}},int_val:{size}}}
+            p = Greater(x, zero)
+            s = Switch(x, p)
+            many = Fill(size, s:1)
+            shared = Exp(many)
+            sum = Sum(shared, first)
+            mean = Mean(shared, first)
+            a = Merge(s, sum)
+            b = Merge(mean, s)
+            y = Sub(a, b)"
+        );
+        let (module, _) = import_y(&graph(&lines)).unwrap();
+        let outside = Vec::from_iter(module.entry.insts().map(|inst| module.entry[inst].op.name()));
+        assert_eq!(outside.iter().filter(|&&op| op == "conditional").count(), is_costly.into());
+        assert_eq!(outside.contains(&"exponential"), !is_costly);
+        assert_eq!(first_result(&module, &[1e-20]), f64::from(size - 1));
+        assert_eq!(first_result(&module, &[-1.0]), 0.0);
+    }
+}
+
+#[test]
 fn a_loop_carries_only_what_it_changes() {
     let (module, _) = import_y(&graph(&format!("{X}{LOOP}"))).unwrap();
     assert_eq!(first_result(&module, &[2.0]), 162.0);

@@ -1,8 +1,8 @@
 //! Elementwise ops, reductions and products.
 
-use super::{all_bounded, extent, padded_inputs, rerun, rerun_all};
-use crate::bounded::{Bounded, Size, unify};
-use crate::ops::matmul::{Label, elided_dims, parse_labels};
+use super::equation::carry;
+use super::rerun::{all_bounded, padded_inputs, rerun, rerun_all, total_order_ends};
+use crate::bounded::{Bounded, Size, extent, unify};
 use crate::ops::prelude::*;
 use firnc_base::{BinaryOp, Number};
 use firnc_hlo::{identity, other_dims};
@@ -11,28 +11,26 @@ pub(super) const RULES: Table = ops! {
     "All" | "ArgMin" | "Min" => |node| reduce(node, BinaryOp::Minimum),
     "Any" | "ArgMax" | "Max" => |node| reduce(node, BinaryOp::Maximum),
     "BatchMatMul" | "BatchMatMulV2" | "BatchMatMulV3" => |node| matmul(node, ["adj_x", "adj_y"]),
-    "BiasAdd" | "BiasAddV1" | "Bucketize" | "Elu" | "FakeQuantWithMinMaxArgs"
-        | "FakeQuantWithMinMaxVars" | "LeakyRelu" | "OnesLike" | "Relu" | "Relu6" | "Selu"
-        | "Sigmoid" | "Softplus" | "Softsign" | "Tanh" | "ZerosLike"
-        | "_UnaryOpsComposition" => |node| along(node, Vec::new(), 0.into()),
     "Bitcast" => bitcast,
     "Cumprod" => |node| scan(node, 1.0),
     "Cumsum" => |node| scan(node, 0.0),
     "CumulativeLogsumexp" => |node| scan(node, f64::NEG_INFINITY),
-    "Einsum" | "XlaEinsum" => |node| contract(node, node.attr("equation")?),
+    "Einsum" | "XlaEinsum" => |node| {
+        carry(node, &node.attr::<&str>("equation")?.replace(' ', ""))
+    },
     "EuclideanNorm" | "Sum" => |node| reduce(node, BinaryOp::Add),
     "L2Loss" => |node| rerun_all(node, &[(0, node.bounded(0)?.filled(0))]),
     "LogSoftmax" | "Softmax" => |node| {
         along(node, vec![axis(-1, node.bounded(0)?.rank())?], f64::NEG_INFINITY.into())
     },
-    "MatMul" => |node| matmul(node, ["transpose_a", "transpose_b"]),
+    "MatMul" | "SparseMatMul" => |node| matmul(node, ["transpose_a", "transpose_b"]),
     "Mean" => mean,
     "Prod" => |node| reduce(node, BinaryOp::Multiply),
     "Select" => select_rows,
     "TopKV2" => top_k,
-    "XlaSort" => |node| {
+    "ToBool" => |node| {
         let x = node.bounded(0)?;
-        along(node, vec![axis(-1, x.rank())?], total_order_ends(x.padded.element())[1])
+        Ok(x.count(0..x.rank()).greater(0))
     },
 };
 
@@ -115,14 +113,6 @@ fn mean<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
     Bounded::new((sum / count.convert(wide)).convert(element), sizes)
 }
 
-/// The first and the last number of a type when sorted.
-fn total_order_ends(element: ElementType) -> [Number; 2] {
-    match element.is_float() {
-        true => [-1.0, 1.0].map(|sign| f64::NAN.copysign(sign).into()),
-        false => [Number::lowest(element), Number::highest(element)],
-    }
-}
-
 /// Of equal elements the first wins, so padding that is lowest comes after all that is real.
 fn top_k<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
     let (x, k) = (node.bounded(0)?, node.scalar(1)?.convert(S32));
@@ -134,45 +124,8 @@ fn top_k<'a>(node: &Node<'a>) -> Result<Vec<Bounded<'a>>> {
     rerun_all(node, &inputs)?.into_iter().map(|y| Bounded::new(y, sizes.clone())).collect()
 }
 
-fn matmul<'a>(node: &Node<'a>, [flips_lhs, flips_rhs]: [&str; 2]) -> Result<Bounded<'a>> {
+fn matmul<'a>(node: &Node<'a>, [flips_lhs, flips_rhs]: [&str; 2]) -> Result<Vec<Bounded<'a>>> {
     let lhs = if node.attr_or(flips_lhs, false)? { "ki" } else { "ik" };
     let rhs = if node.attr_or(flips_rhs, false)? { "jk" } else { "kj" };
-    contract(node, &format!("...{lhs},...{rhs}->...ij"))
-}
-
-/// The labels of each input's dimensions, and of the result's.
-fn labels(equation: &str, inputs: &[Bounded]) -> Result<(Vec<Vec<Label>>, Vec<Label>)> {
-    let (terms, output) = equation.split_once("->").unwrap_or_default();
-    let (mut all, mut most_elided) = (Vec::new(), 0);
-    for (term, input) in terms.split(',').zip(inputs) {
-        let elided = elided_dims(term, input.padded).len();
-        most_elided = most_elided.max(elided);
-        all.push(parse_labels(term, elided));
-    }
-    let fits = all.iter().map(Vec::len).eq(inputs.iter().map(Bounded::rank));
-    ensure!(fits, "`{equation}` does not fit its inputs");
-    Ok((all, parse_labels(output, most_elided)))
-}
-
-/// For an op that computes what an einsum's equation says.
-fn contract<'a>(node: &Node<'a>, equation: &str) -> Result<Bounded<'a>> {
-    let mut inputs = all_bounded(node, 0..node.input_count())?;
-    let (terms, output) = labels(&equation.replace(' ', ""), &inputs)?;
-    let dims_where = |term: &[Label], holds: &dyn Fn(Label) -> bool| {
-        Vec::from_iter((0..term.len()).filter(|&dim| holds(term[dim])))
-    };
-    let mut size = |label: Label| {
-        let members = terms.iter().enumerate().flat_map(|(array, term)| {
-            dims_where(term, &|own| own == label).into_iter().map(move |dim| (array, dim))
-        });
-        unify(&mut inputs, &Vec::from_iter(members))
-    };
-    for &label in terms.iter().flatten() {
-        size(label);
-    }
-    let sizes = output.iter().copied().map(size).collect();
-    let operands = inputs.iter().zip(&terms).map(|(input, term)| {
-        input.filled_along(&dims_where(term, &|label| !output.contains(&label)), 0)
-    });
-    rerun(node, &Vec::from_iter(operands.enumerate()), sizes)
+    carry(node, &format!("...{lhs},...{rhs}->...ij"))
 }

@@ -1,17 +1,18 @@
 //! Gathers and scatters. An index in the padding of a scatter is made -1, which drops its update.
 
-use super::{extent, rerun, rerun_all, shape_input};
-use crate::bounded::{Bounded, align_leading};
+use super::rerun::{dims_input, rerun, rerun_all, shape_input};
+use crate::bounded::{Bounded, align_leading, extent};
 use crate::ops::gather::batch_rank;
 use crate::ops::prelude::*;
 
 pub(super) const RULES: Table = ops! {
     "Bincount" | "DenseBincount" => bincount,
     "Gather" => |node| gather(node, Some(node.bounded(0)?), None),
-    "GatherNd" => gather_nd,
+    "GatherNd" => |node| gather_nd(node, node.bounded(0)?),
     "GatherV2" => |node| gather(node, Some(node.bounded(0)?), Some(node.int(2)?)),
     "OneHot" => one_hot,
     "ResourceGather" => |node| gather(node, None, None),
+    "ResourceGatherNd" => |node| gather_nd(node, node.variable(0)?.into()),
     "ResourceScatterAdd" | "ResourceScatterDiv" | "ResourceScatterMax" | "ResourceScatterMin"
         | "ResourceScatterMul" | "ResourceScatterSub" | "ResourceScatterUpdate" => |node| {
         rerun_all(node, &updates(node, [1, 2], 0)?)
@@ -20,11 +21,11 @@ pub(super) const RULES: Table = ops! {
         | "ResourceScatterNdSub" | "ResourceScatterNdUpdate" => |node| {
         rerun_all(node, &updates(node, [1, 2], 1)?)
     },
-    "ScatterNd" => scatter_nd,
+    "ScatterNd" => |node| into_shape(node, updates(node, [0, 1], 1)?, 2),
     "SegmentMaxV2" | "SegmentMinV2" | "SegmentProdV2" | "SegmentSumV2" | "UnsortedSegmentMax"
         | "UnsortedSegmentMin" | "UnsortedSegmentProd" | "UnsortedSegmentSum" => segments,
     "SparseToDense" => |node| {
-        rerun_all(node, &updates(node, [0, 2], usize::from(node.bounded(0)?.rank() > 1))?)
+        into_shape(node, updates(node, [0, 2], usize::from(node.bounded(0)?.rank() > 1))?, 1)
     },
     "TensorScatterAdd" | "TensorScatterMax" | "TensorScatterMin" | "TensorScatterSub"
         | "TensorScatterUpdate" => |node| {
@@ -63,12 +64,13 @@ fn batch_before(indices: &Bounded, vector: usize) -> Result<usize> {
 }
 
 /// An index in the operand's padding reads zero.
-fn gather_nd<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
-    let (operand, indices) = (node.bounded(0)?, node.bounded(1)?);
+fn gather_nd<'a>(node: &Node<'a>, operand: Bounded<'a>) -> Result<Bounded<'a>> {
+    let indices = node.bounded(1)?;
     let batch = batch_before(&indices, 1)?;
     let slice = operand.sizes.iter().skip(indices.padded.dim(batch));
     let sizes = indices.sizes[..batch].iter().chain(slice).copied().collect();
-    rerun(node, &[(0, operand.filled(0)), (1, indices.padded)], sizes)
+    let inputs = [(0, operand.filled(0)), (1, indices.padded)];
+    rerun(node, &inputs[usize::from(!operand.is_open())..], sizes)
 }
 
 fn one_hot<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
@@ -93,9 +95,14 @@ fn updates<'a>(
     Ok([(inputs[0], indices.filled(-1)), (inputs[1], updates.padded)])
 }
 
-fn scatter_nd<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
-    let ([indices, updates], (bounds, sizes)) = (updates(node, [0, 1], 1)?, shape_input(node, 2)?);
-    rerun(node, &[indices, updates, (2, node.tracer().vector(S32, bounds))], sizes)
+/// For a scatter into a new array, whose shape is input `shape`.
+fn into_shape<'a>(
+    node: &Node<'a>,
+    [indices, updates]: [(usize, Tensor<'a>); 2],
+    shape: usize,
+) -> Result<Bounded<'a>> {
+    let form = shape_input(node, shape)?;
+    rerun(node, &[indices, updates, (shape, dims_input(form.padded))], form.sizes)
 }
 
 fn segments<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {

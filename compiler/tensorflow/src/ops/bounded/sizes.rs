@@ -1,20 +1,25 @@
 //! Ops that read an array's sizes, or make an array of given sizes.
 
 use super::arithmetic::broadcast;
-use super::{entries, extent, positions, shape_input};
-use crate::bounded::Bounded;
+use super::rerun::{entries, positions, rerun_all, shape_input, shaped};
+use crate::bounded::{Bounded, extent};
 use crate::limits::limits;
 use crate::ops::prelude::*;
 use crate::types::PartialDims;
 use firnc_base::row_major_strides;
 
 pub(super) const RULES: Table = ops! {
+    "BroadcastArgs" => broadcast_shapes,
+    "BroadcastGradientArgs" => broadcast_axes,
     "BroadcastTo" => broadcast_to,
+    "Empty" => |node| shaped(node, 0, node.tracer().scalar(node.attr("dtype")?, 0)),
     "EnsureShape" => ensure_shape,
-    "Fill" => |node| {
-        let (bounds, sizes) = shape_input(node, 0)?;
-        Bounded::new(node.scalar(1)?.broadcast_to(&bounds), sizes)
-    },
+    "Fill" => |node| shaped(node, 0, node.scalar(1)?),
+    "RandomStandardNormal" | "RandomUniform" | "RandomUniformInt" | "StatelessRandomNormal"
+        | "StatelessRandomNormalV2" | "StatelessRandomUniform" | "StatelessRandomUniformFullInt"
+        | "StatelessRandomUniformFullIntV2" | "StatelessRandomUniformInt"
+        | "StatelessRandomUniformIntV2" | "StatelessRandomUniformV2" | "StatelessTruncatedNormal"
+        | "StatelessTruncatedNormalV2" | "TruncatedNormal" => random,
     "Range" => range,
     "Rank" => |node| Ok(node.tracer().scalar(S32, node.bounded(0)?.rank())),
     "Reshape" => reshape,
@@ -45,11 +50,38 @@ fn ensure_shape<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
 }
 
 fn broadcast_to<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
-    let (x, (bounds, sizes)) = (node.bounded(0)?, shape_input(node, 1)?);
-    let target = Bounded::new(x.padded.scalar_like(0).broadcast_to(&bounds), sizes.clone())?;
-    let mut both = [x, target];
+    let mut both = [node.bounded(0)?, shape_input(node, 1)?];
+    let sizes = both[1].sizes.clone();
     broadcast(&mut both);
     Bounded::new(both[0].padded.broadcast_to(&both[1].padded.dims()), sizes)
+}
+
+fn broadcast_shapes<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
+    let shapes = node.inputs::<2>()?;
+    let rank = shapes[0].count().max(shapes[1].count());
+    let [a, b] = shapes.map(|shape| shape.pad_in(0, 1, (rank - shape.count()) as i64, 0));
+    Ok(a.equal(1).select(b, a))
+}
+
+/// The axes must be known at compile time, so a dimension that is open is taken not to be spread.
+fn broadcast_axes<'a>(node: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
+    let stand_in = |index| {
+        let shape = node.input(index)?;
+        let sizes = limits(shape)?.into_iter().map(|ends| if ends == (1, 1) { 1 } else { 2 });
+        Ok((index, node.tracer().vector(shape.element(), sizes)))
+    };
+    rerun_all(node, &(0..2).map(stand_in).collect::<Result<Vec<_>>>()?)
+}
+
+/// The first numbers that are drawn do not depend on how many are.
+fn random<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
+    let form = shape_input(node, 0)?;
+    let mut inputs = vec![(0, node.tracer().vector(S64, [form.padded.count()]))];
+    if node.op().ends_with("V2") {
+        // Only the start of a counter is read.
+        inputs.push((2, node.bounded(2)?.padded));
+    }
+    Ok(unpacked(rerun_all(node, &inputs)?[0], form))
 }
 
 fn range<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {

@@ -1,8 +1,8 @@
 //! Slices whose ends are known only at run time.
 
-use super::{entries, extent, positions};
-use crate::bounded::{Bounded, MAX_PARTS};
-use crate::item::known_int;
+use super::rerun::{entries, positions, shaped};
+use crate::bounded::{Bounded, MAX_PARTS, extent};
+use crate::limits::known_int;
 use crate::ops::prelude::*;
 use crate::ops::slices::{Subscript, subscripts};
 
@@ -11,6 +11,10 @@ pub(super) const RULES: Table = ops! {
     "Split" => split_evenly,
     "SplitV" => split_by_sizes,
     "StridedSlice" => strided_slice,
+    "StridedSliceGrad" => |node| {
+        write(node, shaped(node, 0, node.bounded(4)?.padded.scalar_like(0))?)
+    },
+    "TensorStridedSliceUpdate" => |node| write(node, node.bounded(0)?),
 };
 
 /// Takes `count` elements along `dim`, `stride` apart from `start`.
@@ -97,20 +101,57 @@ fn strided_slice<'a>(node: &Node<'a>) -> Result<Bounded<'a>> {
             }
             Subscript::Range { begin: None, end: None, stride: 1 } => {}
             Subscript::Range { begin, end, stride } => {
-                let size = x.visible_size(dim);
-                let ends =
-                    [size.scalar_like(0), size].map(|end| if stride < 0 { end - 1 } else { end });
-                let [from, to] = if stride < 0 { [ends[1], ends[0]] } else { ends };
-                let place = |index| from_start(index, size).min(ends[1]).max(ends[0]);
-                let (begin, end) = (begin.map_or(from, place), end.map_or(to, place));
-                let step = stride.abs().min(x.padded.dim(dim).max(1) as i64);
-                let count = ((end - begin) * stride.signum() + (step - 1)) / step;
-                x = span(node, x, dim, [begin, count], step * stride.signum())?;
+                let (ends, step) = range(&x, dim, [begin, end], stride);
+                x = span(node, x, dim, ends, step)?;
             }
         }
         dim += 1;
     }
     Ok(x)
+}
+
+/// Python's `begin:end:stride` along `dim`, as a start and a count, and a stride.
+fn range<'a>(
+    x: &Bounded<'a>,
+    dim: usize,
+    [begin, end]: [Option<Tensor<'a>>; 2],
+    stride: i64,
+) -> ([Tensor<'a>; 2], i64) {
+    let size = x.visible_size(dim);
+    let ends = [size.scalar_like(0), size].map(|end| if stride < 0 { end - 1 } else { end });
+    let [from, to] = if stride < 0 { [ends[1], ends[0]] } else { ends };
+    let place = |index| from_start(index, size).min(ends[1]).max(ends[0]);
+    let (begin, end) = (begin.map_or(from, place), end.map_or(to, place));
+    let step = stride.abs().min(x.padded.dim(dim).max(1) as i64);
+    ([begin, ((end - begin) * stride.signum() + (step - 1)) / step], step * stride.signum())
+}
+
+/// `x` with the node's slice replaced by input 4. Each element looks up its own replacement.
+fn write<'a>(node: &Node<'a>, x: Bounded<'a>) -> Result<Bounded<'a>> {
+    let (subscripts, values) = (subscripts(node, x.rank())?, node.bounded(4)?.padded);
+    let rank = subscripts.iter().filter(|each| !matches!(each, Subscript::Single(_))).count();
+    let mut values = values.expand_dims(&Vec::from_iter(0..rank.saturating_sub(values.rank())));
+    let (mut is_written, mut dim) = (node.tracer().scalar(Pred, true), 0);
+    for subscript in subscripts {
+        let ([start, count], stride) = match subscript {
+            Subscript::New => {
+                values = values.index(dim, 0);
+                continue;
+            }
+            Subscript::Single(index) => {
+                values = values.expand_dims(&[dim]);
+                ([from_start(index, x.size(dim)), node.tracer().scalar(S32, 1)], 1)
+            }
+            Subscript::Range { begin, end, stride } => range(&x, dim, [begin, end], stride),
+        };
+        let offset = positions(node, x.padded.dim(dim)) - start;
+        let source = offset / stride;
+        let is_hit = (offset % stride).equal(0) & source.greater_equal(0) & source.less(count);
+        is_written = is_written & is_hit.broadcast_in_dim(&x.padded.dims(), &[dim]);
+        values = values.take(dim, source);
+        dim += 1;
+    }
+    Ok(x.map(|x| is_written.select(values, x)))
 }
 
 /// An index that counts from the end if it is negative.

@@ -4,8 +4,9 @@
 use crate::ops::binary::zero_with;
 use crate::ops::prelude::*;
 use crate::ops::slices::split;
+use crate::ops::windows::transposed_window;
 use firnc_base::{BinaryOp, UnaryOp};
-use firnc_hlo::{DotDims, Op, PadDim, SliceDim, other_dims};
+use firnc_hlo::{DotDims, IndexingDims, Op, PadDim, SliceDim, expand, other_dims};
 use std::f64::consts::FRAC_2_SQRT_PI;
 use std::ops::Add;
 
@@ -37,6 +38,25 @@ pub(super) fn pull_back<'a>(y: Tensor<'a>, g: Tensor<'a>) -> Result<Vec<(Tensor<
         }
         (Op::Gather { dims, .. }, &[x, indices]) => {
             vec![x.zeros_like().scatter(indices, g, dims, Add::add)]
+        }
+        (Op::Scatter { dims, combiner }, &[x, indices, updates]) => {
+            let op = combiner.as_binary();
+            let replaces = combiner.parameters().skip(1).eq(combiner.results().iter().copied());
+            ensure!(op == Some(BinaryOp::Add) || replaces, "it has no gradient for this scatter");
+            let kept = match replaces {
+                true => g.scatter(indices, updates.zeros_like(), dims, |_, zero| zero),
+                false => g,
+            };
+            vec![kept, indices, scattered(dims, x, indices, updates, g)]
+        }
+        (Op::ReduceWindow { window, reducer }, &[x, _])
+            if reducer.as_binary() == Some(BinaryOp::Add)
+                && window.iter().all(|along| along.base_dilation == 1) =>
+        {
+            vec![g.reduce_window_by(BinaryOp::Add, &transposed_window(window, &x.dims()))]
+        }
+        (Op::While { .. }, _) => {
+            bail!("it has no gradient for a loop whose trip count is known only at run time")
         }
         (Op::Dot(dims), &[lhs, rhs]) => {
             let swapped = DotDims {
@@ -138,6 +158,18 @@ fn pad<'a>(dims: &[PadDim], x: Tensor<'a>, g: Tensor<'a>) -> Tensor<'a> {
         SliceDim { start: low, limit: g.dim(dim) - high, stride: interior + 1 }
     });
     g.slice(&Vec::from_iter(inner))
+}
+
+/// The gradient of a scatter's updates. One that is out of range is dropped, and so has none.
+fn scattered<'a>(
+    dims: &IndexingDims,
+    x: Tensor<'a>,
+    indices: Tensor<'a>,
+    updates: Tensor<'a>,
+    g: Tensor<'a>,
+) -> Tensor<'a> {
+    let sizes = dims.window_sizes(x.rank(), &updates.dims());
+    expand::lands_inside(x, indices, updates, dims).select(g.gather(indices, dims, &sizes), 0)
 }
 
 /// The gradient of `lhs`. The free dimensions of `rhs` are those of `g` from `first` on.

@@ -69,12 +69,8 @@ fn kernel_gradient<'a>(node: &Node<'a>, kernel: &[usize]) -> Result<Tensor<'a>> 
 
 /// A pool's window over an image of `dims`, which are in the node's layout.
 fn pool_window(node: &Node, dims: Vec<usize>) -> Result<(Layout, Vec<WindowDim>)> {
-    let (sliding, sizes) = match node.op().ends_with("V2") {
-        true => (Sliding::new(node, node.sizes(4)?, Vec::new())?, node.sizes(3)?),
-        false => (Sliding::of(node)?, node.attr("ksize")?),
-    };
-    let layout = sliding.layout;
-    Ok((layout, sliding.window(&layout.reorder(dims), &layout.reorder(sizes))?))
+    let (sliding, sizes) = Sliding::of_pool(node)?;
+    Ok((sliding.layout, sliding.window(&sliding.layout.reorder(dims), &sizes)?))
 }
 
 pub(super) fn average_pool<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {

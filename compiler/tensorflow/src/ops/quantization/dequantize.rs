@@ -1,6 +1,6 @@
 //! Integers that stand for evenly spaced floats between two limits.
 
-use super::along;
+use super::parameters::along;
 use crate::ops::prelude::*;
 use firnc_base::Number;
 use firnc_hlo::expand::round_half_away;

@@ -1,6 +1,6 @@
 //! Floats rounded to the values that a quantised type could hold.
 
-use super::{along, largest};
+use super::parameters::{along, largest};
 use crate::ops::prelude::*;
 use firnc_hlo::expand::round_half_away;
 use firnc_hlo::other_dims;

@@ -1,7 +1,7 @@
 //! The `Uniform*` ops, in which an integer `q` stands for `scale * (q - zero)`. Integer results
 //! have exactly TensorFlow's bits.
 
-use super::along;
+use super::parameters::along;
 use crate::ops::prelude::*;
 use firnc_hlo::{GeneralConvolution, WindowDim};
 use prost::Message;

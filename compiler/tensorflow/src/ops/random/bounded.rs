@@ -5,9 +5,9 @@
 //! To give the same numbers, a loop goes through the sets, and tests many candidates at a time.
 
 use super::philox::{interleave, lane_count, normal, uniform};
-use super::running_sum;
 use super::stream::Stream;
 use crate::ops::prelude::*;
+use crate::ops::reductions::running_sum;
 use firnc_hlo::IndexingDims;
 
 /// A set of parameters with which this many candidates in a row fail is given up, and gets NaN.

@@ -1,8 +1,7 @@
 //! How TensorFlow's CPU kernels turn Philox's blocks into numbers. A block gives four numbers, or
 //! two of 64 bits. Each is a *lane*, and the result takes from the lanes in turn.
 
-use super::Distribution;
-use super::stream::{BLOCKS_PER_DRAW, Block, Stream, join};
+use super::stream::{BLOCKS_PER_DRAW, Block, Distribution, Stream, join};
 use crate::ops::prelude::*;
 use std::f64::consts::TAU;
 

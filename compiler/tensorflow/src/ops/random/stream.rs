@@ -10,6 +10,15 @@ pub(super) const BLOCKS_PER_DRAW: u64 = 256;
 /// TensorFlow's number for the algorithm that its CPU kernels use.
 pub(super) const PHILOX: i64 = 1;
 
+/// What the bits are made into.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Distribution {
+    Bits,
+    Uniform,
+    Normal,
+    TruncatedNormal,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Algorithm {
     Philox,

@@ -1,8 +1,7 @@
 //! How XLA turns ThreeFry's bits into numbers. TensorFlow has no kernels of its own for these.
 
-use super::Distribution;
 use super::philox::{box_muller, fraction};
-use super::stream::Stream;
+use super::stream::{Distribution, Stream};
 use crate::ops::prelude::*;
 use crate::ops::special::erfinv;
 use firnc_hlo::expand::{RngAlgorithm, rng_bit_generator};

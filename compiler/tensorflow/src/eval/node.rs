@@ -2,11 +2,12 @@
 //!
 //! Nothing in a graph can be trusted, so every accessor checks what it gives.
 
-use crate::attr::{Attrs, to_size};
+use super::{Importer, Scope};
+use crate::attr::Attrs;
 use crate::bounded::Bounded;
-use crate::eval::{Importer, Scope};
 use crate::item::Item;
 use crate::limits::pinned;
+use crate::types::to_size;
 use firnc_base::{Context, Literal, Result, Shape, bail, ensure, error};
 use firnc_hlo::{Region, Tensor, Tracer};
 use firnc_proto::{NameAttrList, NodeDef};

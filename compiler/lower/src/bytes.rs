@@ -4,13 +4,14 @@
 //! unsigned bytes by signed ones, so the second factor may have to be shifted by some `c` into the
 //! other kind. Then `sum(x * y) = sum(x * (y - c)) + c * sum(x)`, exactly.
 
-use crate::index::{Index, Name, Var, div_ceil};
-use crate::memory::{Access, Buffers, View};
+use crate::index::{Index, Var, div_ceil};
+use crate::memory::{Access, BufferId, Buffers, View};
 use crate::nest::{Nest, NestBuilder, Term, TermId, volume};
-use crate::program::{Phase, Program, kernels_mut};
+use crate::program::Program;
 use firnc_base::ElementType::{S8, S32, U8};
 use firnc_base::{BinaryOp, Literal, Shape, Target};
 use firnc_hlo::Op;
+use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 
 const STEPS: i64 = 4;
@@ -25,37 +26,62 @@ struct Factor {
     dims: [usize; 3],
 }
 
+/// What has been found out about constants, which many products may share.
+#[derive(Default)]
+struct Constants {
+    /// The least and the greatest element.
+    ranges: FxHashMap<BufferId, [i32; 2]>,
+    /// By the factor's buffer, its dimensions and its shift.
+    words: FxHashMap<(BufferId, [usize; 3], i64), BufferId>,
+}
+
 pub(crate) fn multiply_by_words(program: &mut Program, target: &Target) {
-    for kernel in kernels_mut(&mut program.steps).into_iter().filter(|_| target.pair_products) {
-        for mut phase in std::mem::take(&mut kernel.phases) {
-            if let Phase::Nest(nest) = &mut phase {
-                let preparation = rewrite(nest, &mut program.buffers).unwrap_or_default();
-                kernel.phases.extend(preparation.into_iter().map(Phase::Nest));
-            }
-            kernel.phases.push(phase);
-        }
+    let mut known = Constants::default();
+    if target.pair_products {
+        program.prepare_nests(|nest, buffers| match factors(nest, buffers, &mut known) {
+            Some(factors) => rewrite(nest, &factors, buffers, &mut known),
+            None => Vec::new(),
+        });
     }
 }
 
-/// Returns the nests that must run first.
-fn rewrite(nest: &mut Nest, buffers: &mut Buffers) -> Option<Vec<Nest>> {
+/// The factors of a sum of products of bytes. The first needs no shift.
+fn factors(nest: &Nest, buffers: &Buffers, known: &mut Constants) -> Option<[Factor; 2]> {
     let (product, &axis) = (nest.summand()?, nest.reduced_axes().last()?);
     let (Term::Apply(Op::Binary(BinaryOp::Multiply), operands), S32) =
         (nest.term(product), nest.element(product))
     else {
         return None;
     };
-    let factor = |position: usize| Factor::new(nest, operands[position], axis, buffers);
+    let mut factor = |position: usize| Factor::new(nest, operands[position], axis, buffers, known);
     let mut factors = [factor(0)?, factor(1)?];
     factors.sort_by_key(|factor| buffers.constant(factor.access.buffer).is_some());
     let [x, y] = &factors;
-    (x.terms[0] != y.terms[0] && x.shift(x.is_signed()) == 0).then_some(())?;
+    (x.terms[0] != y.terms[0] && x.shift(x.is_signed()) == 0).then_some(factors)
+}
 
+/// Returns the nests that must run first.
+fn rewrite(
+    nest: &mut Nest,
+    factors: &[Factor; 2],
+    buffers: &mut Buffers,
+    known: &mut Constants,
+) -> Vec<Nest> {
+    let ([x, y], product) = (factors, nest.summand());
+    let axis = nest.reduced_axes()[nest.reduced_axes().len() - 1];
     let (shift, word) = (y.shift(!x.is_signed()), nest.new_axis(div_ceil(axis.extent, STEPS)));
     let mut nests = Vec::new();
     let words = [(x, 0), (y, shift)].map(|(factor, shift)| {
         let [outer, _, inner] = factor.coordinates();
-        factor.pack(shift, buffers, &mut nests).at(&[outer, word.into(), inner])
+        let words = match buffers.constant(factor.access.buffer).cloned() {
+            Some(data) => {
+                let pack = || buffers.add_constant(factor.pack_constant(&data, shift));
+                let key = (factor.access.buffer, factor.dims, shift);
+                View::dense(*known.words.entry(key).or_insert_with(pack), &factor.words().dims)
+            }
+            None => factor.pack(shift, buffers, &mut nests),
+        };
+        words.at(&[outer, word.into(), inner])
     });
     nest.replace_axis(axis, &0.into(), &[word]);
     let multiply = |builder: &mut NestBuilder, [first, second]: [Term; 2]| {
@@ -75,7 +101,7 @@ fn rewrite(nest: &mut Nest, buffers: &mut Buffers) -> Option<Vec<Nest>> {
         _ if let Some(position) = factors.iter().position(|it| it.terms.contains(&id)) => {
             builder.load(words[position].clone(), S32)
         }
-        _ if id == product => multiply(builder, words.clone().map(Term::Load)),
+        _ if Some(id) == product => multiply(builder, words.clone().map(Term::Load)),
         (term @ Term::Reduced(_), Some(sums)) => {
             let (total, sum) = (builder.term(term, S32), builder.load(sums.clone(), S32));
             let shift = builder.constant(&Literal::from_number(S32, shift));
@@ -84,7 +110,7 @@ fn rewrite(nest: &mut Nest, buffers: &mut Buffers) -> Option<Vec<Nest>> {
         }
         (term, _) => builder.term(term, types[id.index()]),
     });
-    Some(nests)
+    nests
 }
 
 /// A nest that adds up a function of one load over another nest's reduction, and where that other
@@ -113,7 +139,13 @@ fn sum(
 }
 
 impl Factor {
-    fn new(nest: &Nest, term: TermId, axis: Var, buffers: &Buffers) -> Option<Self> {
+    fn new(
+        nest: &Nest,
+        term: TermId,
+        axis: Var,
+        buffers: &Buffers,
+        known: &mut Constants,
+    ) -> Option<Self> {
         let load = match nest.term(term) {
             Term::Apply(Op::Convert(_), operands) => operands[0],
             _ => term,
@@ -121,18 +153,20 @@ impl Factor {
         let Term::Load(access) = nest.term(load) else { return None };
         let count = buffers[access.buffer].shape.count() as i64;
         let (stride, constant) = (access.offset.stride(axis)?, buffers.constant(access.buffer));
-        let is_steered = access.offset.any_var(&mut |var| matches!(var.name, Name::Data(_)));
         // Copying a whole array would not pay for a product that reads little of it.
         let pays = constant.is_some() || 2 * count <= nest.points() * volume(nest.reduced_axes());
         let fits = stride > 0 && count > 0 && count % (stride * axis.extent) == 0;
-        (fits && pays && !is_steered).then_some(())?;
+        (fits && pays && !access.offset.is_steered()).then_some(())?;
 
         let values = match (nest.element(load), constant) {
             (S8, _) => -128..=127,
             (U8, _) => 0..=255,
             (S32, Some(data)) => {
-                let elements = data.elements::<i32>().iter();
-                i64::from(*elements.clone().min()?)..=i64::from(*elements.max()?)
+                let widen = |[least, most]: [i32; 2], &x: &i32| [least.min(x), most.max(x)];
+                let find = || data.elements().iter().fold([i32::MAX, i32::MIN], widen);
+                let [least, most] =
+                    known.ranges.entry(access.buffer).or_insert_with(find).map(i64::from);
+                least..=most
             }
             _ => return None,
         };
@@ -156,16 +190,16 @@ impl Factor {
         0.clamp(self.values.end() - (least + 255), self.values.start() - least)
     }
 
-    /// The words of its values less `shift`. Bytes past the last step are zero.
+    /// The shape of its words. Bytes past the last step are zero.
+    fn words(&self) -> Shape {
+        Shape::new(S32, [self.dims[0], self.dims[1].div_ceil(STEPS as usize), self.dims[2]])
+    }
+
+    /// Adds the nests that make words of its values less `shift`.
     fn pack(&self, shift: i64, buffers: &mut Buffers, nests: &mut Vec<Nest>) -> View {
         let [outer, steps, inner] = self.dims;
         let (whole, rest) = (steps / STEPS as usize, steps % STEPS as usize);
-        let shape = Shape::new(S32, [outer, whole + usize::from(rest > 0), inner]);
-        if let Some(data) = buffers.constant(self.access.buffer) {
-            let words = self.pack_constant(&data.convert(S32), shift, shape.clone());
-            return View::dense(buffers.add_constant(words), &shape.dims);
-        }
-        let words = buffers.add_temporary(shape);
+        let words = buffers.add_temporary(self.words());
         let parts = [(0, whole, STEPS), (whole as i64, rest.min(1), rest as i64)];
         for (first, count, bytes) in parts.into_iter().filter(|part| part.1 > 0) {
             let mut builder = NestBuilder::default();
@@ -178,9 +212,9 @@ impl Factor {
         words
     }
 
-    fn pack_constant(&self, data: &Literal, shift: i64, shape: Shape) -> Literal {
-        let ([_, steps, inner], words) = (self.dims, shape.dims[1]);
-        Literal::build(shape, |packed: &mut [[u8; STEPS as usize]]| {
+    fn pack_constant(&self, data: &Literal, shift: i64) -> Literal {
+        let ([_, steps, inner], words, data) = (self.dims, self.words().dims[1], data.convert(S32));
+        Literal::build(self.words(), |packed: &mut [[u8; STEPS as usize]]| {
             for (row, values) in data.elements::<i32>().chunks_exact(inner).enumerate() {
                 let (outer, step) = (row / steps, row % steps);
                 let start = (outer * words + step / STEPS as usize) * inner;

@@ -112,6 +112,11 @@ impl Index {
         self.any_var(&mut |other| other == var)
     }
 
+    /// Whether it depends on data.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.any_var(&mut |var| matches!(var.name, Name::Data(_)))
+    }
+
     pub(crate) fn vars(&self) -> Vec<Var> {
         let mut vars = Vec::new();
         self.any_var(&mut |var| {

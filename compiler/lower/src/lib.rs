@@ -3,11 +3,11 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins elementwise nests, and `band` makes neighbouring nests run in step where
-//!    that keeps data in the cache.
-//! 3. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
-//! 4. `arena` places the temporary buffers.
-//! 5. `emit` writes the loop IR.
+//! 2. `merge` joins elementwise nests. `bytes` and `pack` copy operands that are slow to read.
+//! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
+//! 4. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
+//! 5. `arena` places the temporary buffers.
+//! 6. `emit` writes the loop IR.
 
 mod arena;
 mod band;
@@ -29,10 +29,11 @@ mod schedule;
 mod winograd;
 
 pub use passes::{Boundary, fusion_boundaries, pipeline};
+pub use program::RegionPath;
 pub use report::{Buffer, Kernel};
 pub use schedule::Schedules;
 
-use firnc_base::{Literal, Result, Target, ensure, error};
+use firnc_base::{Literal, Result, Target, ensure};
 use firnc_hlo as hlo;
 use firnc_loops as loops;
 use program::{Program, all_kernels};
@@ -130,26 +131,10 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
         naming::name_kernels(&mut program, entry);
         Ok(program)
     };
-    let (program, mut direct) = (form(&[])?, Vec::new());
-    let kernels = all_kernels(&program.steps);
-    for request in &options.schedules.0 {
-        let (place, name) = (&request.place, &request.name);
-        let Some(kernel) = kernels.iter().find(|kernel| kernel.name == *name) else {
-            if request.is_optional {
-                continue;
-            }
-            return Err(error!("{place}: there is no kernel `{name}`")
-                .help("`firnc kernels` lists them")
-                .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str())));
-        };
-        ensure!(
-            kernel.is_winograd || request.winograd != Some(true),
-            "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions \
-             with stride one and constant weights, and only if it is not switched off"
-        );
-        if kernel.is_winograd && request.winograd == Some(false) {
-            direct.extend(kernel.insts.iter().map(|&inst| (kernel.path.clone(), inst)));
-        }
-    }
+    let program = form(&[])?;
+    let kernels = options.schedules.to_make_direct(&all_kernels(&program.steps))?;
+    let places =
+        |it: &program::Kernel| Vec::from_iter(it.insts.iter().map(|&inst| (it.path.clone(), inst)));
+    let direct: Vec<_> = kernels.into_iter().flat_map(places).collect();
     if direct.is_empty() { Ok(program) } else { form(&direct) }
 }

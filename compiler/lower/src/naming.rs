@@ -2,7 +2,7 @@
 //! stay the same when other parts of the graph change.
 
 use crate::classes::is_contraction;
-use crate::program::{Kernel, Program, kernels_mut};
+use crate::program::{Kernel, Program, descend, kernels_mut};
 use firnc_hlo::{Computation, Inst, Instruction, Op};
 use rustc_hash::FxHashMap;
 
@@ -18,11 +18,6 @@ pub(crate) fn name_kernels(program: &mut Program, entry: &Computation) {
         }
         taken.insert(kernel.name.clone(), 1);
     }
-}
-
-/// The computation at the end of a way through instructions and their regions.
-pub(crate) fn descend<'a>(entry: &'a Computation, path: &[(Inst, usize)]) -> &'a Computation {
-    path.iter().fold(entry, |outer, &(inst, region)| outer[inst].op.regions()[region])
 }
 
 /// What a kernel does, with fusions opened.

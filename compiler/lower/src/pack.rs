@@ -8,7 +8,7 @@
 use crate::index::{Atom, Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage};
 use crate::nest::{Nest, NestBuilder, TermId, volume};
-use crate::program::{Phase, Program, kernels_mut};
+use crate::program::Program;
 use firnc_base::{Literal, Shape, Target};
 use rustc_hash::FxHashMap;
 use std::collections::HashSet;
@@ -191,21 +191,10 @@ impl<'a> ConstantPacker<'a> {
 
 /// Puts a packing nest before each product whose vectors would otherwise be slow to load.
 pub(crate) fn pack_computed_operands(program: &mut Program, target: &Target) {
-    for kernel in kernels_mut(&mut program.steps) {
-        for mut phase in std::mem::take(&mut kernel.phases) {
-            if let Phase::Nest(nest) = &mut phase
-                && let Some((load, vector)) = slow_operand(nest, &program.buffers, target)
-            {
-                kernel.phases.push(Phase::Nest(pack_at_run_time(
-                    nest,
-                    load,
-                    vector,
-                    &mut program.buffers,
-                )));
-            }
-            kernel.phases.push(phase);
-        }
-    }
+    program.prepare_nests(|nest, buffers| {
+        let (load, vector) = slow_operand(nest, buffers, target)?;
+        Some(pack_at_run_time(nest, load, vector, buffers))
+    });
 }
 
 fn slow_operand(nest: &Nest, buffers: &Buffers, target: &Target) -> Option<(TermId, Var)> {

@@ -2,8 +2,8 @@
 
 use crate::arena::Arena;
 use crate::memory::Storage;
-use crate::naming::{descend, instructions};
-use crate::program::{self, Phase, Program, all_kernels, distinct};
+use crate::naming::instructions;
+use crate::program::{self, Phase, Program, RegionPath, all_kernels, descend, distinct};
 use crate::schedule;
 use firnc_base::Shape;
 use firnc_hlo::{Computation, Inst};
@@ -14,9 +14,8 @@ use std::ops::RangeInclusive;
 pub struct Kernel {
     /// An identifier that no other kernel has.
     pub name: String,
-    /// The way from the entry to the computation of `insts`: each instruction on it, and the
-    /// position among its regions.
-    pub region: Vec<(Inst, usize)>,
+    /// To the computation of `insts`.
+    pub region: RegionPath,
     pub insts: Vec<Inst>,
     /// The graph nodes that it computes.
     pub origins: Vec<String>,

@@ -27,6 +27,18 @@ const MODEST_BYTES: usize = 512 << 10;
 const WHOLE_VECTORS: i64 = 16;
 /// With fewer uses than this for each element that it loads, a product waits for its loads.
 const ENOUGH_REUSE: f64 = 14.0;
+/// The share of its time that it then waits, at half that many uses.
+const WAITING_SHARE: f64 = 0.3;
+/// Weights are prefetched, which hides all but this share of their journey.
+const EXPOSED_RELOADS: f64 = 0.15;
+/// Each thread starts with no rows made. This many such starts are charged.
+const COLD_STARTS: f64 = 1.5;
+/// Steps do not divide evenly among threads, which idles them for about this much of one.
+const IDLE_STEPS: f64 = 0.3;
+/// The share of a band by channels that is traded with its neighbours, which go by rows.
+const TRADED_ACROSS: f64 = 0.3;
+/// How much slower far caches are at giving pieces of rows than whole ones.
+const PIECEMEAL_FACTOR: f64 = 2.0;
 
 /// The cycles to reach a byte among `working_set` others.
 fn cycles_per_byte(working_set: f64, target: &Target) -> f64 {
@@ -72,8 +84,7 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
                 link.shape.bytes().saturating_sub(MODEST_BYTES).min(MODEST_BYTES) as f64
             })
             .sum::<f64>();
-    // Weights are prefetched, which hides most of their journey.
-    let reloading = 0.15 * toll.reloaded * (near - L2_CYCLES).max(0.0);
+    let reloading = EXPOSED_RELOADS * toll.reloaded * (near - L2_CYCLES).max(0.0);
     Some(
         nests.iter().zip(&cut.axes[0]).map(saved).sum::<f64>() + barriers + scratch
             - reloading
@@ -92,18 +103,15 @@ impl Toll {
         (!is_innermost || (at_once % WHOLE_VECTORS == 0 && rows % at_once == 0)).then_some(())?;
 
         self.cycles += NEST_CYCLES * (images * rows) as f64 / at_once as f64;
-        // Each thread starts with no rows made, and few steps do not divide evenly among threads.
         let repeated = (span.len() - span.rate).max(0) as f64 / (rows * images) as f64;
-        self.cycles += nest.cycles * (1.5 * repeated + 0.3 / steps);
+        self.cycles += nest.cycles * (COLD_STARTS * repeated + IDLE_STEPS / steps);
 
         if is_innermost {
-            // The kernels before and after share their work by rows, and far caches fetch whole
-            // rows best.
             let far = (cycles_per_byte(nest.bytes as f64, target) - L2_CYCLES).max(0.0);
             let is_traded = |it: &&Touch| {
                 !it.is_constant && cut.link(it.buffer).is_none_or(|link| !link.is_local)
             };
-            self.cycles += (0.3 * TRADED_CYCLES + 2.0 * far)
+            self.cycles += (TRADED_ACROSS * TRADED_CYCLES + PIECEMEAL_FACTOR * far)
                 * nest.touches.iter().filter(is_traded).map(|it| it.bytes).sum::<i64>() as f64;
         }
 
@@ -123,7 +131,8 @@ impl Toll {
                 // Along the innermost axis, one use is of a whole vector, which is worth about
                 // four.
                 let in_step = if is_innermost { in_step * 4 / WHOLE_VECTORS } else { in_step };
-                let waiting = |reuse: i64| 0.3 * (ENOUGH_REUSE / reuse as f64 - 1.0).max(0.0);
+                let waiting =
+                    |reuse: i64| WAITING_SHARE * (ENOUGH_REUSE / reuse as f64 - 1.0).max(0.0);
                 self.cycles +=
                     nest.cycles * (waiting(in_step) - waiting(volume(reusing()))).max(0.0);
             }

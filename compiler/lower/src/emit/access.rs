@@ -11,18 +11,17 @@ use firnc_loops::{Address, Affine, Value, Vector};
 const MAX_SHUFFLED_STRIDE: usize = 4;
 
 /// An access, split into the part that all lanes share and the part that each adds.
-struct Lanes {
+struct SplitAccess {
     first: Access,
     varying: Index,
 }
 
-impl Lanes {
+impl SplitAccess {
     /// How far each of the first `active` lanes is from [`Self::first`], if data does not decide
     /// it.
     fn distances(&self, active: usize) -> Option<Vec<i64>> {
         let of_lane = |lane: i64| {
-            let distance =
-                self.varying.substitute(&mut |var| (var.name == Name::Lane).then(|| lane.into()));
+            let distance = self.distance(lane);
             distance.terms().is_empty().then(|| distance.constant())
         };
         match self.varying.terms() {
@@ -44,9 +43,11 @@ impl Lanes {
 
     /// The place of one lane, if data does not steer it.
     fn lane(&self, lane: usize) -> Access {
-        self.at(self
-            .varying
-            .substitute(&mut |var| (var.name == Name::Lane).then(|| (lane as i64).into())))
+        self.at(self.distance(lane as i64))
+    }
+
+    fn distance(&self, lane: i64) -> Index {
+        self.varying.substitute(&mut |var| (var.name == Name::Lane).then(|| lane.into()))
     }
 }
 
@@ -145,10 +146,10 @@ impl Emitter<'_> {
         Address { buffer, offset: self.affine(&(access.offset.clone() - start)) }
     }
 
-    fn lanes(&mut self, access: &Access, point: &Point) -> Lanes {
+    fn lanes(&mut self, access: &Access, point: &Point) -> SplitAccess {
         let offset = self.resolve(&access.offset, point);
         let (varying, offset) = self.split_lanes(&offset);
-        Lanes { first: Access { buffer: access.buffer, offset }, varying }
+        SplitAccess { first: Access { buffer: access.buffer, offset }, varying }
     }
 }
 
@@ -156,7 +157,7 @@ impl Emitter<'_> {
 impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, point: &Point) -> Value {
         let place = self.lanes(access, point);
-        let key = |place: &Lanes, distance: i64| {
+        let key = |place: &SplitAccess, distance: i64| {
             (access.buffer, place.at(distance).offset + place.varying.clone(), point.lanes)
         };
         if let Some(&value) = self.loaded.get(&key(&place, 0)) {
@@ -164,7 +165,7 @@ impl Emitter<'_> {
         }
         let (lanes, active) = (point.lanes, point.active);
         let rows = point.rows.filter(|&(axis, rows)| {
-            let is_plain = !access.offset.any_var(&mut |var| matches!(var.name, Name::Data(_)));
+            let is_plain = !access.offset.is_steered();
             is_plain && access.offset.stride(axis) == Some(1) && 2 * rows > active && rows <= lanes
         });
         let value = if place.varying.terms().is_empty() {
@@ -194,7 +195,7 @@ impl Emitter<'_> {
     }
 
     /// Loads elements at known distances: by whole vectors if they are close, or else one by one.
-    fn pick(&mut self, place: &Lanes, distances: &[i64], active: usize) -> Value {
+    fn pick(&mut self, place: &SplitAccess, distances: &[i64], active: usize) -> Value {
         let (least, greatest) =
             distances.iter().fold((i64::MAX, i64::MIN), |a, &b| (a.0.min(b), a.1.max(b)));
         let span = (greatest - least + 1) as usize;

@@ -7,8 +7,7 @@
 use super::function::Emitter;
 use crate::classes::is_update;
 use crate::memory::{BufferId, Storage, View};
-use crate::naming::descend;
-use crate::program::{Kernel, Phase, Program};
+use crate::program::{Kernel, Phase, Program, descend};
 use firnc_base::{Literal, Shape, Target, row_major_strides};
 use firnc_hlo::{self as hlo, Computation, Users};
 use firnc_loops::{Access, Address, Builder, Constant, Function, Module, Op, Type, Value, Vector};
@@ -21,7 +20,7 @@ struct Edge<'a> {
     view: &'a View,
 }
 
-struct Stand<'a> {
+struct Caller<'a> {
     program: &'a Program,
     builder: Builder,
     constants: Vec<Constant>,
@@ -38,12 +37,12 @@ pub(crate) fn excerpt(
     let (computation, views) = (descend(entry, &kernel.path), &program.views[&kernel.path]);
     let edges = computation.extract(&kernel.insts, &Users::new(computation), |_| true);
     let (builder, constants) = (Builder::new(target.index_type()), Vec::new());
-    let mut stand = Stand { program, builder, constants, buffers: <_>::default() };
+    let mut caller = Caller { program, builder, constants, buffers: <_>::default() };
     let mut ports = |values: &[hlo::Value], access| {
         Vec::from_iter(values.iter().map(|&value| {
             let (shape, view) = (computation.shape(value), &views[&value]);
             Edge {
-                plain: stand.builder.parameter(Type::Buffer(shape.clone(), access)),
+                plain: caller.builder.parameter(Type::Buffer(shape.clone(), access)),
                 shape,
                 view,
             }
@@ -53,34 +52,35 @@ pub(crate) fn excerpt(
         (ports(&edges.inputs, Access::In), ports(&edges.outputs, Access::Out));
     let written = Vec::from_iter(kernel.phases.iter().flat_map(Phase::writes));
     let only_read = inputs.iter().filter(|edge| !written.contains(&edge.view.buffer));
-    only_read.chain(&outputs).for_each(|edge| stand.lend(edge));
+    only_read.chain(&outputs).for_each(|edge| caller.lend(edge));
 
     // An update finds its operand in its result's place.
     for &inst in kernel.insts.iter().filter(|&&inst| is_update(&computation[inst].op)) {
         let old = computation[inst].operands[0];
         let plain = match (edges.inputs.iter().position(|&it| it == old), computation.op(old)) {
             (Some(position), _) => inputs[position].plain,
-            (None, hlo::Op::Constant(data)) => stand.constant(data),
+            (None, hlo::Op::Constant(data)) => caller.constant(data),
             (None, _) => continue,
         };
         inputs.push(Edge { plain, shape: computation.shape(old), view: &views[&inst.value(0)] });
     }
 
-    inputs.iter().for_each(|edge| stand.copy(edge, Access::In));
+    inputs.iter().for_each(|edge| caller.copy(edge, Access::In));
     let (function, windows) = Emitter::kernel(kernel, &program.buffers, target);
     let arguments = Vec::from_iter(windows.into_iter().map(|window| {
-        let whole = stand.buffer(window.buffer);
-        stand.builder.view(Address::new(whole, window.start), window.shape)
+        let whole = caller.buffer(window.buffer);
+        caller.builder.view(Address::new(whole, window.start), window.shape)
     }));
-    stand.builder.push(Op::Call { function: 0, arguments }, []);
-    outputs.iter().for_each(|edge| stand.copy(edge, Access::Out));
+    caller.builder.push(Op::Call { function: 0, arguments }, []);
+    outputs.iter().for_each(|edge| caller.copy(edge, Access::Out));
 
     let name = kernel.name.clone();
-    let functions = vec![Function { name: name.clone(), ..function }, stand.builder.finish("main")];
-    Module { name, constants: stand.constants, externs: Vec::new(), functions }
+    let functions =
+        vec![Function { name: name.clone(), ..function }, caller.builder.finish("main")];
+    Module { name, constants: caller.constants, externs: Vec::new(), functions }
 }
 
-impl Stand<'_> {
+impl Caller<'_> {
     /// Lets a plain array be its buffer, if it is all of that.
     fn lend(&mut self, Edge { plain, shape, view }: &Edge) {
         let buffers = &self.program.buffers;

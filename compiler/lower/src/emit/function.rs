@@ -119,6 +119,14 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Runs `body` for each of `0..count`, in order.
+    pub(super) fn each(&mut self, count: i64, body: impl FnOnce(&mut Self, Index)) {
+        self.repeat(count, Vec::new(), |this, counter, nothing| {
+            body(this, counter);
+            nothing
+        });
+    }
+
     /// Runs `body` for each of `0..count`, in order. It takes and gives the carried values.
     pub(super) fn repeat(
         &mut self,

@@ -1,7 +1,7 @@
 //! The loops of a nest, down to its register tiles.
 
 use super::function::{Emitter, emitted};
-use super::terms::{Formulas, Point};
+use super::terms::{Point, TermLists};
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, Term};
@@ -26,14 +26,14 @@ pub(super) struct Loop {
 }
 
 /// A nest, and the loops that are open around the place that is being emitted.
-pub(super) struct Site<'a> {
+pub(super) struct OpenNest<'a> {
     pub nest: &'a Nest,
     pub schedule: &'a Schedule,
-    pub formulas: Formulas,
+    pub terms: TermLists,
     pub loops: Vec<Loop>,
 }
 
-impl Site<'_> {
+impl OpenNest<'_> {
     fn trips(&self, axis: Var) -> i64 {
         div_ceil(axis.extent, self.schedule.tile(axis))
     }
@@ -84,7 +84,7 @@ impl Site<'_> {
 
 impl Emitter<'_> {
     pub(super) fn nest(&mut self, nest: &Nest, schedule: &Schedule, parallel: bool) {
-        let mut site = Site { nest, schedule, formulas: Formulas::of(nest), loops: Vec::new() };
+        let mut site = OpenNest { nest, schedule, terms: TermLists::of(nest), loops: Vec::new() };
         let shared = &schedule.order[..if parallel { site.shared_loops() } else { 0 }];
         let trips: Vec<_> = shared.iter().map(|&axis| site.trips(axis) as usize).collect();
         match trips.iter().product::<usize>() as i64 {
@@ -104,23 +104,22 @@ impl Emitter<'_> {
     }
 
     /// Runs the outermost loop in the other direction than last time.
-    fn there_and_back(&mut self, site: &mut Site, direction: BufferId) {
+    fn there_and_back(&mut self, site: &mut OpenNest, direction: BufferId) {
         let direction = self.address(&Access { buffer: direction, offset: 0.into() });
         let was_backwards = self.builder.load(direction.clone(), 1, None);
         let is_backwards = self.builder.unary(UnaryOp::Not, was_backwards);
         self.builder.store(direction, is_backwards, None);
         let trips = site.trips(site.schedule.order[0]);
-        self.repeat(trips, Vec::new(), |this, trip, nothing| {
+        self.each(trips, |this, trip| {
             let [backwards, forwards] =
                 [Index::from(trips - 1) - trip.clone(), trip].map(|index| this.scalar(&index));
             let counter = this.builder.select(is_backwards, backwards, forwards);
             this.loops(site, &[emitted(counter, trips)]);
-            nothing
         });
     }
 
     /// Opens the next loop. The first loops have `counters` already.
-    fn loops(&mut self, site: &mut Site, counters: &[Index]) {
+    fn loops(&mut self, site: &mut OpenNest, counters: &[Index]) {
         let Some(&axis) = site.schedule.order.get(site.loops.len()) else {
             return self.tile(site);
         };
@@ -144,9 +143,8 @@ impl Emitter<'_> {
                 self.builder.end(&[]);
             }
             None => {
-                self.repeat(whole, Vec::new(), |this, counter, nothing| {
+                self.each(whole, |this, counter| {
                     trip(this, counter, tile);
-                    nothing
                 });
                 if rest > 0 {
                     trip(self, whole.into(), rest);
@@ -155,7 +153,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn tile(&mut self, site: &mut Site) {
+    fn tile(&mut self, site: &mut OpenNest) {
         let mut points = site.points(site.schedule.lanes);
         if site.nest.reduction.is_some() {
             let results = self.reduce(site, &points);
@@ -169,12 +167,12 @@ impl Emitter<'_> {
     }
 
     /// Finishes the points, `together` at a time.
-    fn epilogue(&mut self, site: &Site, mut points: Vec<Point>, together: usize) {
+    fn epilogue(&mut self, site: &OpenNest, mut points: Vec<Point>, together: usize) {
         self.loaded.clear();
         for points in points.chunks_mut(together) {
-            for &id in &site.formulas.epilogue {
+            for &id in &site.terms.epilogue {
                 self.evaluate_together(site.nest, id, points);
-                let stores = site.nest.stores.iter().zip(&site.formulas.ready);
+                let stores = site.nest.stores.iter().zip(&site.terms.ready);
                 for (store, _) in stores.filter(|it| *it.1 == id) {
                     points.iter().for_each(|it| self.store(&store.to, it.value(store.value), it));
                 }
@@ -183,7 +181,7 @@ impl Emitter<'_> {
     }
 
     /// Puts the tile's results aside, and finishes them in a loop over its rows.
-    fn rolled_epilogue(&mut self, site: &mut Site, results: &[Vec<Value>]) {
+    fn rolled_epilogue(&mut self, site: &mut OpenNest, results: &[Vec<Value>]) {
         let (rows, lanes) = (site.size(site.schedule.row), site.schedule.lanes);
         let width = results.len() as i64 / rows * lanes;
         let put_aside = |result: usize| {
@@ -219,9 +217,8 @@ impl Emitter<'_> {
             let together = if size > 1 { points.len() } else { 1 };
             this.epilogue(site, points, together);
         };
-        self.repeat(rows / size, Vec::new(), |this, trip, nothing| {
+        self.each(rows / size, |this, trip| {
             finish(this, trip * size, size);
-            nothing
         });
         if rows % size > 0 {
             finish(self, (rows / size * size).into(), rows % size);

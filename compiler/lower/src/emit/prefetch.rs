@@ -1,7 +1,7 @@
 //! Fetches weights ahead, a little at each step of a reduction.
 
 use super::function::Emitter;
-use super::loops::{Loop, Site};
+use super::loops::{Loop, OpenNest};
 use crate::index::{Name, Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::volume;
@@ -14,7 +14,7 @@ const MAX_LINES: i64 = 16;
 impl Emitter<'_> {
     /// While one block of packed weights is in use, fetches the next. Constants lie in the order of
     /// their use, so after a kernel's last block comes the next kernel's first.
-    pub(super) fn prefetch_weights(&mut self, site: &Site) {
+    pub(super) fn prefetch_weights(&mut self, site: &OpenNest) {
         let Some(weights) = site.schedule.prefetch.map(|id| site.nest.load(id)) else { return };
         let stays = |open: &Loop| open.trips > 1 && !weights.offset.mentions(open.axis);
         let depth =

@@ -1,7 +1,7 @@
 //! The reduction of one register tile: the inner loops of every product, convolution and sum.
 
 use super::function::Emitter;
-use super::loops::{Loop, Site};
+use super::loops::{Loop, OpenNest};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::nest::{Reduction, Term};
@@ -23,7 +23,7 @@ impl Tile<'_> {
 }
 
 /// Where the reduced axes stand at each step in `ranges`, and how much of the last one it spans.
-fn enumerate_steps(site: &Site, ranges: &[(Var, Index, i64)]) -> Vec<(Vec<(Var, Index)>, i64)> {
+fn enumerate_steps(site: &OpenNest, ranges: &[(Var, Index, i64)]) -> Vec<(Vec<(Var, Index)>, i64)> {
     let open = site.loops[site.schedule.order.len()..].iter();
     let outer = open.filter(|open| ranges.iter().all(|range| range.0 != open.axis));
     let mut steps = vec![(Vec::from_iter(outer.map(|open| (open.axis, open.start.clone()))), 1)];
@@ -60,7 +60,7 @@ fn at_step(point: &Point, bindings: &[(Var, Index)], span: i64, lanes: usize) ->
 
 impl Emitter<'_> {
     /// The results of the reduction at each of `points`.
-    pub(super) fn reduce(&mut self, site: &mut Site, points: &[Point]) -> Vec<Vec<Value>> {
+    pub(super) fn reduce(&mut self, site: &mut OpenNest, points: &[Point]) -> Vec<Vec<Value>> {
         let (nest, schedule) = (site.nest, site.schedule);
         let reduction = nest.reduction.as_ref().expect("the nest has a reduction");
         let (group, spread) = (schedule.group as usize, schedule.reduced_lanes as usize);
@@ -77,7 +77,7 @@ impl Emitter<'_> {
         for (point, lanes) in &mut tile.points {
             point.rows = None;
             let mut start = point.clone();
-            self.evaluate(nest, &site.formulas.initial, &mut start);
+            self.evaluate(nest, &site.terms.initial, &mut start);
             let splat = |&id| self.builder.splat(start.value(id), *lanes);
             accumulators.extend(reduction.initial.iter().map(splat));
         }
@@ -101,7 +101,7 @@ impl Emitter<'_> {
     /// Opens the loop over the next reduced axis.
     fn reduction_loops(
         &mut self,
-        site: &mut Site,
+        site: &mut OpenNest,
         tile: &Tile,
         accumulators: Vec<Value>,
     ) -> Vec<Value> {
@@ -133,7 +133,7 @@ impl Emitter<'_> {
     /// Writes out every step in `ranges`, which are the start and the count along the last axes.
     fn steps(
         &mut self,
-        site: &Site,
+        site: &OpenNest,
         tile: &Tile,
         ranges: Vec<(Var, Index, i64)>,
         mut accumulators: Vec<Value>,
@@ -145,7 +145,7 @@ impl Emitter<'_> {
                 work.push((slot, at_step(point, &bindings, span, *lanes)));
             }
         }
-        if let Some(load) = site.schedule.sliding_load(site.nest, &site.formulas.body) {
+        if let Some(load) = site.schedule.sliding_load(site.nest, &site.terms.body) {
             // Using up each element before loading the next keeps only one in a register.
             let one_line = tile.points.len() * ranges.last().map_or(1, |range| range.2 as usize);
             for line in work.chunks_mut(one_line) {
@@ -158,7 +158,7 @@ impl Emitter<'_> {
         self.loaded.clear();
         self.prefetch_weights(site);
         for (slot, mut point) in work {
-            self.evaluate(site.nest, &site.formulas.body, &mut point);
+            self.evaluate(site.nest, &site.terms.body, &mut point);
             let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
             let mut next = self.combine(site, accumulators[slot.clone()].to_vec(), elements);
             // Spare lanes matter only if they are combined with others at the end.
@@ -175,14 +175,14 @@ impl Emitter<'_> {
 
     fn combine(
         &mut self,
-        site: &Site,
+        site: &OpenNest,
         accumulators: Vec<Value>,
         elements: Vec<Value>,
     ) -> Vec<Value> {
         let lanes = self.builder.vector(accumulators[0]).lanes;
         let mut point = Point::new(site.nest, Vec::new(), lanes);
         point.define(site.nest, Term::Operand, &[accumulators, elements].concat());
-        self.evaluate(site.nest, &site.formulas.combiner, &mut point);
+        self.evaluate(site.nest, &site.terms.combiner, &mut point);
         let combined = site.nest.reduction.iter().flat_map(|reduction| &reduction.combined);
         combined.map(|&id| self.builder.splat(point.value(id), lanes)).collect()
     }
@@ -206,7 +206,12 @@ impl Emitter<'_> {
     }
 
     /// Combines the lanes that belong to one point, and joins `totals` into one vector of `lanes`.
-    fn across_lanes(&mut self, site: &Site, totals: Vec<Vec<Value>>, lanes: usize) -> Vec<Value> {
+    fn across_lanes(
+        &mut self,
+        site: &OpenNest,
+        totals: Vec<Vec<Value>>,
+        lanes: usize,
+    ) -> Vec<Value> {
         // Combining the even lanes with the odd ones halves the lanes that each total takes up.
         let mut merged = self.pairwise(totals, |this, a, b| {
             let width = 2 * this.builder.vector(a[0]).lanes;

@@ -51,7 +51,7 @@ impl Emitter<'_> {
 
     /// Fills the rows with zeros, and the last with positions.
     fn number(&mut self, network: &Network) {
-        self.repeat(network.vectors, Vec::new(), |this, vector, nothing| {
+        self.each(network.vectors, |this, vector| {
             let ty = Vector::new(ElementType::S32, network.lanes);
             let first = this.scalar(&(vector.clone() * network.lanes as i64));
             let first = this.builder.convert(first, ty.element);
@@ -64,7 +64,6 @@ impl Emitter<'_> {
             elements.push(this.builder.binary(BinaryOp::Add, first, lanes));
             let at = this.affine(&vector);
             this.put(network, &at, &elements);
-            nothing
         });
     }
 
@@ -78,14 +77,13 @@ impl Emitter<'_> {
     ) {
         let [_, length, inner] = network.sort.dims;
         let (runs, count) = if inner == 1 { (1, length as usize) } else { (length, 1) };
-        self.repeat(runs, Vec::new(), |this, run, nothing| {
+        self.each(runs, |this, run| {
             for (&buffer, &row) in arrays.iter().zip(&network.rows) {
                 let in_array =
                     this.address(&Access { buffer, offset: start.clone() + run.clone() * inner });
                 let (from, to) = direction(in_array, Address::new(row, this.affine(&run)));
                 this.builder.push(firnc_loops::Op::Copy { to, from, count }, []);
             }
-            nothing
         });
     }
 
@@ -112,7 +110,7 @@ impl Emitter<'_> {
     /// its mirror image.
     fn between_vectors(&mut self, network: &Network, distance: Value, is_mirrored: bool) {
         let below = self.scalar(&(emitted(distance, network.vectors) - 1));
-        self.repeat(network.vectors / 2, Vec::new(), |this, pair, nothing| {
+        self.each(network.vectors / 2, |this, pair| {
             let pair = this.scalar(&pair);
             let within = this.builder.binary(BinaryOp::And, pair, below);
             let low = Affine { terms: vec![(pair, 2), (within, -1)], constant: 0 };
@@ -132,34 +130,28 @@ impl Emitter<'_> {
             let b = this.partners(&b, mirror);
             this.put(network, &low, &a);
             this.put(network, &high, &b);
-            nothing
         });
     }
 
     /// Compares each lane with the one whose number differs by each of `masks` in turn.
     fn within_vectors(&mut self, network: &Network, masks: &[usize]) {
         let occupied = div_ceil(network.sort.dims[1], network.lanes as i64);
-        self.repeat(
-            if masks.is_empty() { 0 } else { occupied },
-            Vec::new(),
-            |this, vector, nothing| {
-                let at = this.affine(&vector);
-                let mut elements = this.get(network, &at);
-                for &mask in masks {
-                    let [low, high] = [usize::min, usize::max].map(|pick| {
-                        let lanes = (0..network.lanes).map(|lane| pick(lane, lane ^ mask));
-                        Vec::from_iter(
-                            elements.iter().map(|&x| this.builder.shuffle(&[x], lanes.clone())),
-                        )
-                    });
-                    let (swaps, partners) =
-                        (this.out_of_order(network, &low, &high), this.partners(&elements, mask));
-                    elements = this.choose(swaps, &partners, &elements);
-                }
-                this.put(network, &at, &elements);
-                nothing
-            },
-        );
+        self.each(if masks.is_empty() { 0 } else { occupied }, |this, vector| {
+            let at = this.affine(&vector);
+            let mut elements = this.get(network, &at);
+            for &mask in masks {
+                let [low, high] = [usize::min, usize::max].map(|pick| {
+                    let lanes = (0..network.lanes).map(|lane| pick(lane, lane ^ mask));
+                    Vec::from_iter(
+                        elements.iter().map(|&x| this.builder.shuffle(&[x], lanes.clone())),
+                    )
+                });
+                let (swaps, partners) =
+                    (this.out_of_order(network, &low, &high), this.partners(&elements, mask));
+                elements = this.choose(swaps, &partners, &elements);
+            }
+            this.put(network, &at, &elements);
+        });
     }
 
     /// The lanes in which `b` belongs before `a`.

@@ -9,7 +9,7 @@ use firnc_hlo::Op;
 use firnc_loops::{Value, Vector};
 
 /// The terms of each part of a nest, in order.
-pub(super) struct Formulas {
+pub(super) struct TermLists {
     pub initial: Vec<TermId>,
     pub body: Vec<TermId>,
     pub combiner: Vec<TermId>,
@@ -19,7 +19,7 @@ pub(super) struct Formulas {
     pub ready: Vec<TermId>,
 }
 
-impl Formulas {
+impl TermLists {
     pub(super) fn of(nest: &Nest) -> Self {
         let initial =
             nest.closure(nest.reduction.iter().flat_map(|reduction| reduction.initial.clone()));

@@ -6,7 +6,7 @@
 
 use super::Rebuild;
 use crate::classes::{cost, has_formula, is_contraction, is_view, widens_bytes};
-use firnc_base::{Result, named_enum, row_major_strides};
+use firnc_base::{BinaryOp, Result, named_enum, row_major_strides};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
 use rustc_hash::FxHashMap;
 
@@ -36,7 +36,7 @@ enum Reading {
     /// Each at most once.
     Irregular,
     /// Each a few times.
-    Scanned,
+    FewTimes,
     Repeated,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Analysis<'a> {
             self.boundaries[inst.index()] = Some(Boundary::Unfusible);
             if matches!(instruction.op, Op::TopK { .. }) {
                 let path = self.new_path();
-                return self.join(inst, Use { root: inst, path, reading: Reading::Scanned });
+                return self.join(inst, Use { root: inst, path, reading: Reading::FewTimes });
             }
             return self.need(&instruction.operands);
         }
@@ -153,10 +153,10 @@ impl<'a> Analysis<'a> {
         };
         match (by.reading, is_contraction(instruction)) {
             (Reading::Repeated, _) => Some(Boundary::Repeated),
-            (Reading::Scanned, _) if !is_cheap(&instruction.op) => Some(Boundary::Repeated),
+            (Reading::FewTimes, _) if !is_cheap(&instruction.op) => Some(Boundary::Repeated),
             (_, false) => None,
             _ if self.groups[&by.root].has_contraction => Some(Boundary::SecondContraction),
-            (Reading::Irregular | Reading::Scanned, _) => Some(Boundary::Scrambled),
+            (Reading::Irregular | Reading::FewTimes, _) => Some(Boundary::Scrambled),
             (Reading::Regular, _) => None,
         }
     }
@@ -171,7 +171,10 @@ impl<'a> Analysis<'a> {
         let source = &self.computation[array.inst];
         let is_stored =
             !has_formula(source) || (self.users.of(array).len() > 1 && !is_view(&source.op));
+        // A product could be fused with a sum in one user and rounded in another.
+        let may_differ = *op == Op::Binary(BinaryOp::Multiply) && shapes[0].element.is_float();
         is_cheap(op)
+            && !may_differ
             && is_stored
             && shapes[0] == *self.computation.shape(array)
             && self.boundaries[inst.index()].is_none()

@@ -7,23 +7,23 @@ mod placement;
 use crate::classes::{has_formula, is_contraction, is_dilation, is_update, scan};
 use crate::formula::Expression;
 use crate::memory::{BufferId, Buffers, Storage, View};
-use crate::program::{Kernel, Phase, Program, Step};
+use crate::program::{Kernel, Phase, Program, RegionPath, Step};
 use crate::{Options, winograd};
 use firnc_base::{ElementType, Result, Shape, ensure};
 use firnc_hlo::{Computation, Inst, Op, Value};
 use placement::Ports;
 use rustc_hash::FxHashMap;
 
-/// An instruction, and the way to its computation through instructions and their regions.
-pub(crate) type Place = (Vec<(Inst, usize)>, Inst);
+/// An instruction, and the way to its computation.
+pub(crate) type Place = (RegionPath, Inst);
 
 struct Planner {
     buffers: Buffers,
-    winograd: Option<winograd::Budget>,
+    winograd: Option<winograd::Weights>,
     /// The instructions that may not use Winograd.
     direct: Vec<Place>,
-    path: Vec<(Inst, usize)>,
-    views: FxHashMap<Vec<(Inst, usize)>, FxHashMap<Value, View>>,
+    path: RegionPath,
+    views: FxHashMap<RegionPath, FxHashMap<Value, View>>,
 }
 
 /// An instruction, and the places of its operands and results.
@@ -40,8 +40,7 @@ pub(crate) fn plan(entry: &Computation, options: &Options, direct: &[Place]) -> 
     };
     let arguments = add(entry.parameter_shapes(), Storage::Argument);
     let results = add(entry.result_shapes(), Storage::Result);
-    let winograd =
-        options.winograd.then(|| winograd::Budget::for_model(entry, options.share_weights));
+    let winograd = options.winograd.then(|| winograd::Weights::new(entry, options.share_weights));
     let (path, views) = Default::default();
     let mut planner = Planner { buffers, winograd, direct: direct.to_vec(), path, views };
     let steps = planner.computation(entry, Ports { parameters: &arguments, results: &results })?;

@@ -23,9 +23,9 @@ impl Planner {
             self.direct.iter().any(|place| (&place.0, place.1) == (&self.path, site.inst));
         let may_convolve =
             matches!(site.computation[site.inst].op, Op::Fusion(_) | Op::Convolution(_));
-        let budget = self.winograd.as_mut().filter(|_| may_convolve && !is_direct)?;
+        let weights = self.winograd.as_mut().filter(|_| may_convolve && !is_direct)?;
         let (expression, outputs) = site.formula();
-        winograd::nests(&expression, outputs[0], budget, &mut self.buffers)
+        winograd::nests(&expression, outputs[0], weights, &mut self.buffers)
     }
 
     /// Copies those operands of a pad or a concatenation that were not computed in place.

@@ -9,8 +9,17 @@ pub(crate) use schedule::Schedule;
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers, View};
 use crate::nest::{Nest, TermId};
-use firnc_hlo::{CustomCall, Inst, Value};
+use firnc_hlo::{Computation, CustomCall, Inst, Value};
 use rustc_hash::FxHashMap;
+
+/// The way from the entry to a computation: each instruction on it, and the position among that
+/// instruction's regions.
+pub type RegionPath = Vec<(Inst, usize)>;
+
+/// The computation at the end of a path.
+pub(crate) fn descend<'a>(entry: &'a Computation, path: &[(Inst, usize)]) -> &'a Computation {
+    path.iter().fold(entry, |outer, &(inst, region)| outer[inst].op.regions()[region])
+}
 
 pub(crate) struct Program {
     pub buffers: Buffers,
@@ -18,7 +27,7 @@ pub(crate) struct Program {
     pub results: Vec<BufferId>,
     pub steps: Vec<Step>,
     /// Where values are, for each computation by its [`Kernel::path`].
-    pub views: FxHashMap<Vec<(Inst, usize)>, FxHashMap<Value, View>>,
+    pub views: FxHashMap<RegionPath, FxHashMap<Value, View>>,
 }
 
 pub(crate) enum Step {
@@ -43,8 +52,8 @@ pub(crate) enum Step {
 #[derive(Default)]
 pub(crate) struct Kernel {
     pub name: String,
-    /// The way from the entry to the computation of `insts`: instructions and their regions.
-    pub path: Vec<(Inst, usize)>,
+    /// To the computation of `insts`.
+    pub path: RegionPath,
     pub insts: Vec<Inst>,
     pub phases: Vec<Phase>,
     pub is_winograd: bool,
@@ -92,13 +101,32 @@ pub(crate) struct TopK {
     pub positions: BufferId,
 }
 
+impl Program {
+    /// Offers each nest to `prepare`, which may change it, and gives nests to run before it.
+    pub(crate) fn prepare_nests<I: IntoIterator<Item = Nest>>(
+        &mut self,
+        mut prepare: impl FnMut(&mut Nest, &mut Buffers) -> I,
+    ) {
+        for kernel in kernels_mut(&mut self.steps) {
+            for mut phase in std::mem::take(&mut kernel.phases) {
+                if let Phase::Nest(nest) = &mut phase {
+                    kernel
+                        .phases
+                        .extend(prepare(nest, &mut self.buffers).into_iter().map(Phase::Nest));
+                }
+                kernel.phases.push(phase);
+            }
+        }
+    }
+}
+
 impl TopK {
     /// The running list has to stay in registers.
     pub(crate) const MAX_K: usize = 64;
 }
 
 impl Kernel {
-    pub(crate) fn new(path: Vec<(Inst, usize)>) -> Self {
+    pub(crate) fn new(path: RegionPath) -> Self {
         Self { path, ..Self::default() }
     }
 

@@ -9,9 +9,8 @@ use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
 use crate::nest::{Nest, TermId, volume};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
-use crate::program::{Kernel, Phase, Program, Schedule, all_kernels, kernels_mut};
+use crate::program::{Kernel, Phase, Program, RegionPath, Schedule, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
-use firnc_hlo::Inst;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A model that is quicker than this loses more by waking threads than it gains from them.
@@ -27,10 +26,10 @@ struct Scheduler<'a> {
     options: &'a Options,
     packer: ConstantPacker<'a>,
     /// The bytes of weights that are read inside each loop or branch, or in the whole model.
-    weight_bytes: FxHashMap<Vec<(Inst, usize)>, usize>,
+    weight_bytes: FxHashMap<RegionPath, usize>,
 }
 
-fn weight_bytes(program: &Program) -> FxHashMap<Vec<(Inst, usize)>, usize> {
+fn weight_bytes(program: &Program) -> FxHashMap<RegionPath, usize> {
     let (mut seen, mut bytes) = (FxHashSet::default(), FxHashMap::default());
     for kernel in all_kernels(&program.steps) {
         for buffer in kernel.phases.iter().flat_map(Phase::reads) {

@@ -1,10 +1,10 @@
 //! What a user asks of a kernel's schedule, and whether it can be done.
 
 use super::search::with_reduction;
-use super::text::{letter, outline};
+use super::text::{Schedules, letter, outline};
 use crate::index::Var;
 use crate::nest::Nest;
-use crate::program::Schedule;
+use crate::program::{Kernel, Schedule};
 use firnc_base::{Result, Target, ensure, error};
 
 const MAX_LANES: i64 = 64;
@@ -34,6 +34,33 @@ pub(crate) struct NestRequest {
     /// The points in an accumulator, and the lanes for each.
     pub reduced_lanes: Option<(i64, i64)>,
     pub order: Option<Vec<usize>>,
+}
+
+impl Schedules {
+    /// Checks the names and the algorithms, and gives the kernels that are to do without Winograd.
+    pub(crate) fn to_make_direct<'a>(&self, kernels: &[&'a Kernel]) -> Result<Vec<&'a Kernel>> {
+        let mut direct = Vec::new();
+        for request in &self.0 {
+            let (place, name) = (&request.place, &request.name);
+            let Some(kernel) = kernels.iter().find(|kernel| kernel.name == *name) else {
+                if request.is_optional {
+                    continue;
+                }
+                return Err(error!("{place}: there is no kernel `{name}`")
+                    .help("`firnc kernels` lists them")
+                    .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str())));
+            };
+            ensure!(
+                kernel.is_winograd || request.winograd != Some(true),
+                "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions \
+             with constant weights, and only if it is not switched off"
+            );
+            if kernel.is_winograd && request.winograd == Some(false) {
+                direct.push(*kernel);
+            }
+        }
+        Ok(direct)
+    }
 }
 
 impl KernelRequest {

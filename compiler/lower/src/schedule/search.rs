@@ -16,6 +16,9 @@ const MAX_UNROLLED_STEPS: i64 = 144;
 const MAX_UNROLLED_EXTENT: i64 = 7;
 /// A trip of this many steps, over all accumulators, hides the cost of its loop.
 const TRIP_STEPS: i64 = 32;
+/// The widest tile worth trying. A plain sum over rows gains a tenth more from longer runs.
+const MAX_VECTORS: i64 = 12;
+const MAX_SUMMED_VECTORS: i64 = 24;
 /// A nest with more stores than this is a transform, whose one point fills the registers.
 const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
@@ -173,8 +176,11 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
                 if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
             let tile =
                 |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() });
-            // A plain sum over rows reads memory best in long runs.
-            let widest = if rows == 1 && model.reduced().count() == 1 { 24 } else { 12 };
+            let widest = if rows == 1 && model.reduced().count() == 1 {
+                MAX_SUMMED_VECTORS
+            } else {
+                MAX_VECTORS
+            };
             tiles.extend((1..=room.clamp(1, widest).min(most_vectors)).map(tile));
         }
     }

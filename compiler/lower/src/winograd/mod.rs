@@ -3,22 +3,37 @@
 //! three in step, a few rows of tiles at a time.
 
 mod choice;
+mod filter;
 mod transform;
 
-pub(crate) use choice::{Budget, padding_to_whole_tiles};
+pub(crate) use choice::padding_to_whole_tiles;
 
 use crate::classes::{cost, flows_elementwise};
 use crate::formula::{Expression, Formula};
 use crate::index::Index;
-use crate::memory::{Access, Buffers, View};
+use crate::memory::{Access, BufferId, Buffers, View};
 use crate::nest::{Nest, NestBuilder, TermId};
-use choice::Problem;
-use firnc_base::{BinaryOp, ElementType::F32, Literal, Shape};
-use firnc_hlo::Value;
+use choice::{Budget, Problem};
+use firnc_base::{BinaryOp, ElementType::F32, Shape};
+use firnc_hlo::{Computation, Value, WindowDim};
+use rustc_hash::FxHashMap;
 use transform::Transform;
 
 /// An epilogue of more instructions than this is not repeated for each point of a tile.
 const MAX_EPILOGUE_COST: usize = 8;
+
+/// What the convolutions of one model share.
+pub(crate) struct Weights {
+    budget: Budget,
+    /// By the filter, the tile and the features of a stride.
+    transformed: FxHashMap<(BufferId, [Transform; 2], [usize; 3]), BufferId>,
+}
+
+impl Weights {
+    pub(crate) fn new(entry: &Computation, ignores_batch: bool) -> Self {
+        Self { budget: Budget::for_model(entry, ignores_batch), transformed: FxHashMap::default() }
+    }
+}
 
 struct Winograd<'a> {
     problem: Problem<'a>,
@@ -35,24 +50,30 @@ struct Transformed {
 pub(crate) fn nests(
     expression: &Expression,
     (root, output): (Value, &View),
-    budget: &mut Budget,
+    Weights { budget, transformed }: &mut Weights,
     buffers: &mut Buffers,
 ) -> Option<Vec<Nest>> {
     let (computation, instructions) = (expression.computation, expression.instructions(root));
     let (inst, problem) =
         instructions.iter().find_map(|&inst| Some((inst, Problem::new(computation, inst)?)))?;
     let (convolution, operands) = (inst.value(0), &computation[inst].operands);
-    let weights = buffers.constant(expression.arrays.get(&operands[1])?.buffer)?;
+    let (filter, features) = (expression.arrays.get(&operands[1])?.buffer, problem.features());
+    let weights = buffers.constant(filter)?;
     // Transforming would spread an infinite weight to taps that meet only padding.
     let weights =
         weights.elements::<f32>().iter().all(|x| x.is_finite()).then(|| weights.clone())?;
-    let winograd = Winograd { tile: problem.choose(budget)?, problem };
+    let tile =
+        problem.choose(budget, |tile| transformed.contains_key(&(filter, tile, features)))?;
+    let winograd = Winograd { tile, problem };
+    let weights = *transformed
+        .entry((filter, tile, features))
+        .or_insert_with(|| buffers.add_constant(winograd.transform_weights(&weights)));
 
-    let factors = winograd.allocate(winograd.problem.input.dims[3], buffers);
+    let factors = winograd.allocate(features.iter().product(), buffers);
     let products = winograd.allocate(winograd.problem.output.dims[3], buffers);
     let mut nests = vec![
         winograd.transform_input(Formula::new(expression, buffers), operands[0], &factors),
-        winograd.multiply(&factors, &weights, &products, buffers),
+        winograd.multiply(&factors, weights, &products, buffers),
     ];
 
     let fuses = winograd.problem.overhang(winograd.tile) == [0, 0]
@@ -139,13 +160,16 @@ impl Winograd<'_> {
     }
 
     fn transform_input(&self, mut formula: Formula, input: Value, factors: &Transformed) -> Nest {
-        let (place, feature) =
-            (formula.nest.axes(&self.places()), formula.nest.axis(factors.features));
-        let window = self.problem.window;
+        let (window, features) = (self.problem.window, self.problem.features());
+        let (place, within) = (formula.nest.axes(&self.places()), formula.nest.axes(&features));
         let tile = self.both_ways(&mut formula, Transform::input, |formula, row, column| {
-            let offsets = [row as i64 - window[0].low, column as i64 - window[1].low];
-            formula.element(input, &self.in_tile(&place, offsets, &feature))
+            let mut at = self.in_tile(&place, [row as i64, column as i64], &within[2]);
+            for (dim, WindowDim { stride, low, .. }) in window.iter().enumerate() {
+                at[dim + 1] = at[dim + 1].clone() * *stride as i64 + within[dim].clone() - *low;
+            }
+            formula.element(input, &at)
         });
+        let feature = Index::position(&within, &features);
         for (point, &value) in (0..).zip(tile.iter().flatten()) {
             formula.nest.store(factors.at(&place, Index::from(point), &feature), value);
         }
@@ -155,12 +179,11 @@ impl Winograd<'_> {
     fn multiply(
         &self,
         factors: &Transformed,
-        weights: &Literal,
+        weights: BufferId,
         products: &Transformed,
-        buffers: &mut Buffers,
+        buffers: &Buffers,
     ) -> Nest {
-        let weights = self.transform_weights(weights, factors.features, products.features);
-        let weights = View::dense(buffers.add_constant(weights.clone()), &weights.shape().dims);
+        let weights = View::dense(weights, &buffers[weights].shape.dims);
         let mut nest = NestBuilder::default();
         let (point, place) = (nest.axis(self.points()), nest.axes(&self.places()));
         let (output, input) = (nest.axis(products.features), nest.reduced_axis(factors.features));
@@ -170,34 +193,6 @@ impl Winograd<'_> {
         let sum = nest.fold(BinaryOp::Add, vec![input], product);
         nest.store(products.at(&place, point, &output), sum);
         nest.finish()
-    }
-
-    fn transform_weights(&self, weights: &Literal, inputs: usize, outputs: usize) -> Literal {
-        const CHUNK: usize = 512;
-        let ([down, across], plane) = (self.tile, inputs * outputs);
-        let matrix: Vec<Vec<f64>> = (0..self.points())
-            .map(|point| {
-                let rows = down.weight_row(point / across.products());
-                let columns = across.weight_row(point % across.products());
-                rows.iter().flat_map(|row| columns.iter().map(move |column| row * column)).collect()
-            })
-            .collect();
-        Literal::build(Shape::new(F32, [self.points(), inputs, outputs]), |result: &mut [f32]| {
-            for start in (0..plane).step_by(CHUNK) {
-                let length = CHUNK.min(plane - start);
-                for (coefficients, result) in matrix.iter().zip(result.chunks_exact_mut(plane)) {
-                    let mut sums = [0.0; CHUNK];
-                    let taps =
-                        coefficients.iter().zip(weights.elements::<f32>().chunks_exact(plane));
-                    for (coefficient, tap) in taps.filter(|tap| *tap.0 != 0.0) {
-                        let pairs = sums.iter_mut().zip(&tap[start..][..length]);
-                        pairs.for_each(|(sum, &weight)| *sum += coefficient * f64::from(weight));
-                    }
-                    let pairs = result[start..][..length].iter_mut().zip(&sums);
-                    pairs.for_each(|(result, &sum)| *result = sum as f32);
-                }
-            }
-        })
     }
 
     /// Stores `root`, which is `convolution` or follows from it element by element.

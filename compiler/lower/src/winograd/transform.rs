@@ -4,7 +4,7 @@
 use crate::nest::{NestBuilder, Term, TermId};
 use firnc_base::{BinaryOp, ElementType, Literal};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Transform {
     pub outputs: usize,
     pub taps: usize,
@@ -16,6 +16,7 @@ impl Transform {
     pub(super) fn candidates(taps: usize) -> Vec<Self> {
         let outputs: &[usize] = match taps {
             1 => &[1],
+            2 => &[5, 3],
             3 => &[4, 2],
             4 => &[3],
             5 => &[2],

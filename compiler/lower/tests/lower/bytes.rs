@@ -54,3 +54,17 @@ fn padded_convolutions_of_bytes() {
         program.weights(x)
     });
 }
+
+#[test]
+fn products_that_share_weights_share_their_words() {
+    let program = case(
+        "x = s8[5,64] parameter(0)
+         w = s32[64,64] parameter(1)
+         a = s32[5,64] convert(x)
+         d = s32[5,64] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+         y = s8[5,64] convert(d)
+         b = s32[5,64] convert(y)
+         ROOT e = s32[5,64] dot(b, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    );
+    assert_eq!(program.weights(1).check().lower().unwrap().module.constants.len(), 1);
+}

@@ -85,6 +85,22 @@ fn winograd_convolutions() {
 }
 
 #[test]
+fn winograd_convolutions_with_strides_or_two_taps() {
+    for (size, stride, side, inputs) in
+        [(7, 2, 41, 3), (5, 2, 20, 24), (4, 2, 22, 40), (2, 1, 12, 96)]
+    {
+        let outputs = (side + 3 - size) / stride + 1;
+        let program = case(format!(
+            "x = f32[1,{side},{side},{inputs}] parameter(0)
+             k = f32[{size},{size},{inputs},64] parameter(1)
+             ROOT y = f32[1,{outputs},{outputs},64] convolution(x, k), dim_labels=b01f_01io->b01f,
+                 window={{size={size}x{size} stride={stride}x{stride} pad=1_2x2_1}}"
+        ));
+        assert!(program.weights(1).check().schedules().contains("algorithm=winograd"), "{size}");
+    }
+}
+
+#[test]
 fn an_inverted_residual_block_slides_through_a_ring() {
     for (stride, rows, columns) in [(1, 45, 60), (2, 23, 30)] {
         let program = case(format!(
@@ -229,4 +245,17 @@ fn long_epilogues_of_doubles_take_several_rows_at_once() {
         ))
         .weights(1)
     });
+}
+
+#[test]
+fn convolutions_with_one_filter_share_its_transform() {
+    let window = "dim_labels=b01f_01io->b01f, window={size=3x3 pad=1_1x1_1}";
+    let program = case(format!(
+        "x = f32[1,16,16,32] parameter(0)
+         k = f32[3,3,32,32] parameter(1)
+         y = f32[1,16,16,32] convolution(x, k), {window}
+         ROOT z = f32[1,16,16,32] convolution(y, k), {window}"
+    ));
+    let constants = program.weights(1).check().lower().unwrap().module.constants;
+    assert_eq!(Vec::from_iter(constants.iter().map(|it| it.data.shape().count())), [36 * 32 * 32]);
 }

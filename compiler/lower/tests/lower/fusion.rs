@@ -79,3 +79,20 @@ fn a_full_fusion_still_takes_its_broadcasts() {
     let entry = program.check().fused().0.entry;
     assert!(entry.insts().all(|inst| entry[inst].op.name() != "broadcast"));
 }
+
+#[test]
+fn all_users_of_a_product_see_the_same_rounding() {
+    case(
+        "x = f32[4,40] parameter(0)
+         large = f32[] constant(12345678901)
+         scale = f32[4,40] broadcast(large), dimensions={}
+         y = f32[4,40] multiply(x, scale)
+         lowest = f32[] constant(-inf)
+         top = f32[4] reduce(y, lowest), dimensions={1}, to_apply=max
+         less = f32[4] negate(top)
+         shift = f32[4,40] broadcast(less), dimensions={0}
+         z = f32[4,40] add(y, shift)
+         ROOT r = f32[4,40] exponential(z)",
+    )
+    .check();
+}

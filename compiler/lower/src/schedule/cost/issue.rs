@@ -16,6 +16,12 @@ const SLACK_SLOTS: f64 = 2.5;
 /// Entering and leaving the loop of a reduction.
 const REDUCTION_SLOTS: f64 = 12.0;
 const LOOP_SLOTS: f64 = 2.0;
+/// For each further stream that the prefetcher has to follow.
+const STREAM_SLOTS: f64 = 0.2;
+/// The share of loads that arithmetic does not hide. It also breaks ties in favour of fewer loads.
+const EXPOSED_LOADS: f64 = 0.12;
+/// How much slower loads are that evict each other, or that straddle panels.
+const CONFLICT_FACTOR: f64 = 3.0;
 
 /// A tile of a schedule: a whole one, or one at an edge.
 struct Tile<'a> {
@@ -96,11 +102,11 @@ impl Model<'_> {
         let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
         let latency =
             (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;
-        // Rows that share no loads are only more streams for the prefetcher to follow.
+        // Rows that share no loads are only more streams.
         let shares = tile.sliding.is_some()
             || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);
-        let streams = if shares { 0.0 } else { 0.2 * (tile.rows - 1) as f64 };
-        let step = arithmetic.max(loads).max(latency) + 0.12 * loads + streams;
+        let streams = if shares { 0.0 } else { STREAM_SLOTS * (tile.rows - 1) as f64 };
+        let step = arithmetic.max(loads).max(latency) + EXPOSED_LOADS * loads + streams;
 
         let axes = self.nest.reduced_axes();
         let steps = |axes: &[Var]| {
@@ -144,7 +150,11 @@ impl Model<'_> {
                 let tile = schedule.tile(axis);
                 tile < axis.extent && stream_panel(axis, operand.element_bytes) % tile != 0
             });
-        let penalty = if collides || (operand.is_packable && straddles_panels) { 3.0 } else { 1.0 };
+        let penalty = if collides || (operand.is_packable && straddles_panels) {
+            CONFLICT_FACTOR
+        } else {
+            1.0
+        };
         penalty * down * operand.count(schedule.vector, across) * each
     }
 }

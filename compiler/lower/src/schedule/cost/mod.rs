@@ -16,6 +16,9 @@ const L2_BYTES_PER_CYCLE: f64 = 56.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
 /// Far more than cores really trade, since a model may well run on one thread.
 const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
+/// The shares of issuing and of the second cache, and of the third, that overlap with nothing.
+const NEAR_EXPOSED: f64 = 0.1;
+const FAR_EXPOSED: f64 = 0.3;
 /// Pages fall unevenly on a cache's sets, so it starts to miss long before it is full.
 const USABLE_CACHE: f64 = 0.5;
 
@@ -56,14 +59,7 @@ impl<'a> Model<'a> {
 
         let [body_cost, combine_cost, epilogue_cost] =
             [&body, &nest.combiner(), &epilogue].map(|terms| nest.cost(terms) as f64);
-        let (correction, unpacked) = match nest.summand().map(|id| nest.term(id)) {
-            Some(Term::Apply(Op::Binary(BinaryOp::Multiply), _)) if target.fused_multiply_add => {
-                (-1.0, 1)
-            }
-            Some(Term::ByteProducts(_)) if target.byte_products => (-1.0, 1),
-            Some(Term::ByteProducts(_)) => (2.0, 2),
-            _ => (0.0, 1),
-        };
+        let (correction, unpacked) = product_costs(nest, target);
         let step_cost = body_cost + combine_cost + correction;
         Self {
             nest,
@@ -84,12 +80,12 @@ impl<'a> Model<'a> {
         self.operands.iter().filter(|operand| matches!(operand.role, Role::Reduced(_)))
     }
 
-    /// The time for the nest, given the time to issue its instructions. What is not the bottleneck
-    /// still does not overlap perfectly.
+    /// The time for the nest, given the time to issue its instructions.
     pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
         let near = self.missed_bytes(schedule, self.target.l1_bytes) / L2_BYTES_PER_CYCLE;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
-        issue.max(near).max(far) + 0.1 * (near + issue) + 0.3 * far + self.trading_cycles(schedule)
+        let exposed = NEAR_EXPOSED * (near + issue) + FAR_EXPOSED * far;
+        issue.max(near).max(far) + exposed + self.trading_cycles(schedule)
     }
 
     /// Threads split the outermost loop. If that is the first axis in one nest after another, each
@@ -118,5 +114,18 @@ impl<'a> Model<'a> {
         let outside = &order[..(0..order.len()).find(fits).unwrap_or(order.len())];
         let trips = outside.iter().map(|&axis| div_ceil(axis.extent, schedule.tile(axis)) as f64);
         trips.product::<f64>() * footprint(outside)
+    }
+}
+
+/// How many more instructions than two it takes to add a product to a sum, and the registers that
+/// one loaded factor takes up.
+fn product_costs(nest: &Nest, target: &Target) -> (f64, i64) {
+    match nest.summand().map(|id| nest.term(id)) {
+        Some(Term::Apply(Op::Binary(BinaryOp::Multiply), _)) if target.fused_multiply_add => {
+            (-1.0, 1)
+        }
+        Some(Term::ByteProducts(_)) if target.byte_products => (-1.0, 1),
+        Some(Term::ByteProducts(_)) => (2.0, 2),
+        _ => (0.0, 1),
     }
 }

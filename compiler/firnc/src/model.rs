@@ -1,6 +1,6 @@
 //! The ways in: which kind of file a path names, and how each becomes a model.
 
-use crate::files::{extension, read};
+use crate::files::{extension, read, read_text};
 use crate::text::Text;
 use crate::values::positive;
 use firnc_base::{Context, Literal, Result, Signature, bail, error};
@@ -8,6 +8,7 @@ use firnc_hlo::{Builder, Computation, Instruction, Op};
 use firnc_tensorflow::{
     self as tensorflow, Bytes, Checkpoint, Config, CustomOp, GraphDef, Request, SavedModel,
 };
+use itertools::Itertools;
 use std::collections::HashSet;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -257,8 +258,18 @@ fn checkpoint_beside(graph: &Path) -> Result<Option<PathBuf>> {
     let mut found = files.map(|file| file.path()).filter(|path| extension(path) == "index");
     match (found.next(), found.next()) {
         (Some(only), None) => Ok(Some(only.with_extension(""))),
-        _ => Ok(None),
+        (Some(_), Some(_)) => Ok(None),
+        (None, _) => only_one_listed(&graph.with_file_name("checkpoint")),
     }
+}
+
+/// A V1 checkpoint has no suffix to be known by, but its saver lists it in this file. The folder
+/// in that list is the one in which it was saved, so only the name counts.
+fn only_one_listed(list: &Path) -> Result<Option<PathBuf>> {
+    let text = if list.is_file() { read_text(list)? } else { String::new() };
+    let paths = text.lines().filter_map(|line| line.split('"').nth(1));
+    let names = paths.filter_map(|path| path.rsplit(['/', '\\']).next());
+    Ok(names.unique().exactly_one().ok().map(|name| list.with_file_name(name)))
 }
 
 fn bytes(path: &Path) -> Result<Bytes> {

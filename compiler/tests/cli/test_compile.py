@@ -226,6 +226,13 @@ def test_an_unusable_temporary_folder_is_blamed(monkeypatch):
 
 
 def test_a_model_can_stand_in_place_of_the_subcommand():
-    firnc(*DIGITS, "--cpp_class=Model", "--target_cpu=native")
-    assert "class Model" in Path("out.h").read_text()
+    firnc(*DIGITS, "--cpp_class=Model", "--output_prefix=new/model")
+    assert "class Model" in Path("new/model.h").read_text()
     assert "not a graph" in refusal("opt", DIGITS[0])
+
+
+def test_a_v1_checkpoint_is_found_by_the_savers_list():
+    Path("graph.pbtxt").write_text(COUNTER[0].read_text())
+    Path("checkpoint").write_text('model_checkpoint_path: "/elsewhere/model.ckpt"\r\n')
+    Path("model.ckpt").write_text("junk")
+    assert refusal("run", "graph.pbtxt").startswith("error: model.ckpt: ")

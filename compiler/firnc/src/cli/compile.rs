@@ -8,7 +8,7 @@ use crate::compiler::{DEFAULT_ENTRY, Plan};
 use crate::dump::proto::hlo_snapshot;
 use crate::emit::{check_entry_point, library, python};
 use crate::family::Family;
-use crate::files::{Outputs, print, way_from};
+use crate::files::{Outputs, create_folder, print, way_from};
 use crate::input::Input;
 use crate::model::read_config;
 use crate::{ClassName, Compiled, Compiler, ImportOptions};
@@ -59,7 +59,7 @@ struct Destinations {
     /// The header, for C and C++ [default: out.h]
     #[arg(long, value_name = "FILE")]
     out_header: Option<PathBuf>,
-    /// Makes the defaults PREFIX.o and PREFIX.h
+    /// Makes the defaults PREFIX.o and PREFIX.h, and their folder
     #[arg(long, value_name = "PREFIX")]
     output_prefix: Option<PathBuf>,
     /// The whole program as optimised LLVM IR. This flag and the next five turn the defaults off
@@ -148,6 +148,7 @@ impl Compile {
         compiler.progress.show("reading the model");
         let (input, family) =
             Family::load(&path, &self.import, !self.fixed_batches_only, &mut compiler)?;
+        self.out.output_prefix.iter().flat_map(|it| it.parent()).try_for_each(create_folder)?;
         let mut outputs = Outputs::sparing_inputs();
         if let Some(path) = &self.out.out_session_module {
             let Input::Hlo(model) = &input else {

@@ -245,6 +245,20 @@ impl Op {
         matches!(self, Unary(_) | Binary(_) | Compare(_) | Select | Convert(_) | BitcastConvert(_))
     }
 
+    /// Roughly how many instructions the operation takes on each element, if it is elementwise.
+    pub fn cost(&self) -> Option<usize> {
+        match self {
+            Op::Unary(op) => Some(op.cost()),
+            Op::Binary(op) => Some(op.cost()),
+            op => op.is_elementwise().then_some(1),
+        }
+    }
+
+    /// Whether the operation's regions work on whole arrays, and run as often as the data says.
+    pub fn is_control_flow(&self) -> bool {
+        matches!(self, Op::While { .. } | Op::Conditional { .. })
+    }
+
     /// The operation's name in HLO text.
     pub fn name(&self) -> &'static str {
         match self {

@@ -25,15 +25,6 @@ pub(crate) fn is_contraction(op: &Op) -> bool {
     matches!(op, Op::Dot(_) | Op::Convolution(_))
 }
 
-/// Roughly how many instructions an operation takes on each element, if it is elementwise.
-pub(crate) fn elementwise_cost(op: &Op) -> Option<usize> {
-    match op {
-        Op::Unary(op) => Some(op.cost()),
-        Op::Binary(op) => Some(op.cost()),
-        op => op.is_elementwise().then_some(1),
-    }
-}
-
 pub(crate) trait Inspect {
     fn computation(&self) -> &Computation;
 

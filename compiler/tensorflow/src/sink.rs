@@ -66,7 +66,7 @@ fn sink(old: &Computation, depth: usize) -> Result<Computation> {
                 .extend(choice.selects.iter().map(|select| select.value(0)).zip(new.values(made)));
         } else if !is_moved[inst.index()] {
             let mut op = old[inst].op.clone();
-            if matches!(op, Op::While { .. } | Op::Conditional { .. }) {
+            if op.is_control_flow() {
                 op = op.map_regions(|region| Ok(sink(region, depth)?.into()))?;
             }
             let made = new.push(op, &find(&copies, &old[inst].operands))?;
@@ -160,15 +160,13 @@ fn work(computation: &Computation, inst: Inst) -> usize {
         Op::While { .. } | Op::Conditional { .. } | Op::CustomCall(_) => return usize::MAX,
         Op::Reduce { .. } | Op::TopK { .. } => return operand(0).count(),
         Op::Broadcast { .. } | Op::Reshape { .. } => 0,
-        Op::Unary(op) => op.cost(),
-        Op::Binary(op) => op.cost(),
         Op::Dot(dims) => dims.lhs_contracting.iter().map(|&dim| operand(0).dims[dim]).product(),
         Op::Convolution(_) => operand(1).dims.iter().rev().skip(1).product(),
         Op::ReduceWindow { window, .. } => {
             window.iter().map(|along| along.size).fold(1, usize::saturating_mul)
         }
         Op::Sort { dim, .. } => 8 * operand(0).dims[*dim].max(1).ilog2() as usize,
-        _ => 1,
+        op => op.cost().unwrap_or(1),
     };
     instruction.shapes[0].count().saturating_mul(each)
 }

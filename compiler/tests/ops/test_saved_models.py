@@ -192,3 +192,18 @@ def test_checkpoint_without_a_saver_in_the_graph(check, tmp_path):
         names = {"tensor_names": ["w"], "shape_and_slices": [""]}
         session.run(tf.raw_ops.SaveV2(prefix=str(tmp_path / "saved"), tensors=[value], **names))
     check(["graph.pb"], [value], [value * value])
+
+
+def test_hlo_text_as_tensorflow_prints_it(check, tmp_path):
+    @tf.function(jit_compile=True, autograph=False)
+    def model(x, w):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y, mean, variance = v1.nn.fused_batch_norm(x, w, -w)
+            loss = tf.sin(y)
+        z = v1.nn.fused_batch_norm(x, w, w, mean, variance, is_training=False)[0]
+        return tape.gradient(loss, x), tf.sort(tf.ensure_shape(z, [2, 3, 4, None]))
+
+    arguments = [floats(2, 3, 4, 5), floats(5)]
+    (tmp_path / "model.txt").write_text(model.experimental_get_compiler_ir(*arguments)("hlo"))
+    check(["model.txt"], arguments, model(*arguments))

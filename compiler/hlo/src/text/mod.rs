@@ -3,6 +3,7 @@
 //! calls, and expands the operations that are not in [`crate::Op`].
 
 mod attributes;
+mod batch_norm;
 mod custom_calls;
 mod names;
 mod operations;

@@ -81,6 +81,9 @@ impl<'t> Line<'_, 't> {
                 attributes.dims("dimensions")?;
                 return Ok(expand::map(tracer, &*self.region("to_apply")?, &self.flat()));
             }
+            "batch-norm-grad" => return self.batch_norm_grad(),
+            "batch-norm-inference" => return self.batch_norm_inference(),
+            "batch-norm-training" => return self.batch_norm_training(),
             "conditional" => return self.conditional(),
             "scatter" => return self.scatter(),
             "custom-call" => return self.custom_call(),
@@ -181,6 +184,8 @@ impl<'t> Line<'_, 't> {
             "clamp" => self.arrays().map(|[low, x, high]| x.clamp(low, high))?,
             "bitcast" => self.bitcast()?,
             "partition-id" | "replica-id" => tracer.zeros(self.result(0)?),
+            // No shape here is dynamic, so the size is the one that the dimension has.
+            "set-dimension-size" => self.dim().and(self.arrays()).map(|[x, _]| x)?,
             "get-dimension-size" => {
                 let [x] = self.arrays()?;
                 tracer.full(self.result(0)?, x.dim(self.dim()?))
@@ -250,7 +255,10 @@ impl<'t> Line<'_, 't> {
         let types =
             [(true, "TOTALORDER"), (false, "FLOAT"), (false, "SIGNED"), (false, "UNSIGNED")];
         let [x, y] = self.pair()?;
-        Ok(match self.attributes.optional("type", one_of(&types))? {
+        // Later releases of XLA write `order` in place of `type`.
+        let order =
+            self.attributes.optional("order", one_of(&[(true, "TOTAL"), (false, "PARTIAL")]))?;
+        Ok(match order.or(self.attributes.optional("type", one_of(&types))?) {
             Some(true) => x.compare_total(direction, y),
             _ => x.compare(direction, y),
         })

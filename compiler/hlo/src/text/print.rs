@@ -113,7 +113,8 @@ impl<'m> Printer<'_, '_, 'm> {
             }
             let name = format!("%{role}_{}", self.count);
             self.count += 1;
-            self.computation(region, &name, takes_one_operand(op))?;
+            // XLA gives each region of a loop or a conditional exactly one parameter.
+            self.computation(region, &name, op.is_control_flow())?;
             writeln!(self.f)?;
             if is_on_scalars {
                 self.shared.insert(region, name.clone());
@@ -206,11 +207,6 @@ impl<'m> Printer<'_, '_, 'm> {
         }
         writeln!(self.f)
     }
-}
-
-/// Whether XLA gives each region of `op` exactly one parameter.
-fn takes_one_operand(op: &Op) -> bool {
-    matches!(op, Op::While { .. } | Op::Conditional { .. })
 }
 
 type Attributes = Vec<(&'static str, String)>;

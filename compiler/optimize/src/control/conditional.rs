@@ -4,7 +4,7 @@
 use super::demand::Demand;
 use super::region::{Argument, Reads, specialise};
 use crate::graph::Graph;
-use crate::inspect::{Inspect, elementwise_cost};
+use crate::inspect::Inspect;
 use firnc_base::ElementType::Pred;
 use firnc_base::{Comparison, UnaryOp, pick};
 use firnc_hlo::{Computation, Op, Region, Value};
@@ -45,7 +45,7 @@ fn work(branch: &Computation) -> Option<usize> {
         let each = match &branch[inst].op {
             Op::Parameter { .. } | Op::Constant(_) | Op::Broadcast { .. } | Op::Reshape { .. } => 0,
             Op::Iota { .. } | Op::Slice(_) | Op::DynamicSlice { .. } | Op::Concatenate { .. } => 1,
-            op => elementwise_cost(op)?,
+            op => op.cost()?,
         };
         Some(each * branch[inst].shapes[0].count())
     };

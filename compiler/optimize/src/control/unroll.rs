@@ -3,7 +3,6 @@
 //! A few trips of elementwise work then fuse into one pass over their arrays instead of many. The
 //! rounds of JAX's random number generator are such a loop.
 
-use crate::inspect::elementwise_cost;
 use firnc_hlo::{Computation, Instruction, Op};
 
 /// Roughly how many machine instructions all trips together may come to.
@@ -32,5 +31,5 @@ fn fuses(op: &Op) -> bool {
 
 /// Work on the counter and other small arrays mostly folds away.
 fn code_size(instruction: &Instruction) -> usize {
-    elementwise_cost(&instruction.op).filter(|_| is_large(instruction)).unwrap_or(1)
+    instruction.op.cost().filter(|_| is_large(instruction)).unwrap_or(1)
 }

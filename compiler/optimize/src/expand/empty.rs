@@ -19,7 +19,7 @@ fn is_empty(shape: &Shape) -> bool {
 }
 
 fn expand(graph: &mut Graph, mut node: Node) -> Vec<Value> {
-    if matches!(node.op, Op::While { .. } | Op::Conditional { .. }) {
+    if node.op.is_control_flow() {
         let operands = non_empty(graph, &node.operands);
         let results = graph.emit_all(map_regions(node.op, without_empty_ports), &operands);
         return with_empty(graph, results, &node.shapes);

@@ -96,13 +96,12 @@ pub(crate) fn top_down(
     computation: Computation,
     transform: fn(Computation) -> Computation,
 ) -> Computation {
-    let is_control = |op: &Op| matches!(op, Op::While { .. } | Op::Conditional { .. });
     let computation = transform(computation);
-    if !computation.insts().any(|inst| is_control(&computation[inst].op)) {
+    if !computation.insts().any(|inst| computation[inst].op.is_control_flow()) {
         return computation;
     }
     rebuild(computation, &[], |graph, _, mut node| {
-        if is_control(&node.op) {
+        if node.op.is_control_flow() {
             node.op = map_regions(node.op, |region| top_down(region, transform));
         }
         graph.keep(node)

@@ -7,6 +7,7 @@ use crate::bounded::Bounded;
 use crate::list::List;
 use firnc_base::{Error, Result, bail, ensure, error};
 use firnc_hlo::Tensor;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +23,9 @@ pub(crate) enum Item<'a> {
     Resource(ResourceId),
     /// Something that may be passed around but not used, such as a string, with the reason.
     Unavailable(Rc<Error>),
+    /// What an optional may hold. The branches of a conditional put different things in one, so it
+    /// has a place for each shape of array, and one for anything else.
+    Optional(BTreeMap<Option<String>, Item<'a>>),
     /// The output of a node in a branch that is not taken.
     Dead,
 }
@@ -63,6 +67,7 @@ impl<'a> Item<'a> {
             Self::List(_) => bail!("expected {expected}, not a list of tensors"),
             Self::Resource(_) => bail!("expected {expected}, not the handle of a resource"),
             Self::Unavailable(reason) => Err(Error::clone(reason)),
+            Self::Optional(_) => bail!("expected {expected}, not an optional"),
             Self::Dead => bail!("it is in a branch that is never taken"),
         }
     }
@@ -97,18 +102,21 @@ impl<'a> Item<'a> {
     }
 
     /// The same item with each leaf replaced, in a fixed order.
-    pub(crate) fn map_leaves(&self, mut map: impl FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
+    pub(crate) fn map_leaves(&self, map: &mut dyn FnMut(Tensor<'a>) -> Tensor<'a>) -> Self {
         match self {
             Self::Tensor(tensor) => Self::Tensor(map(*tensor)),
             Self::Bounded(array) => Self::Bounded(array.map_leaves(map)),
             Self::List(list) => Self::List(list.map_leaves(map)),
+            Self::Optional(held) => Self::Optional(
+                held.iter().map(|(place, item)| (place.clone(), item.map_leaves(map))).collect(),
+            ),
             _ => self.clone(),
         }
     }
 
     pub(crate) fn leaves(&self) -> Vec<Tensor<'a>> {
         let mut leaves = Vec::new();
-        self.map_leaves(|leaf| {
+        self.map_leaves(&mut |leaf| {
             leaves.push(leaf);
             leaf
         });
@@ -123,10 +131,8 @@ impl<'a> Item<'a> {
             (Self::Unavailable(_), _) | (_, Self::Dead) => Ok(self.clone()),
             (_, Self::Unavailable(_)) => Ok(other.clone()),
             // Any value will do, and a constant can then stay one.
-            (Self::Dead, _) => {
-                Ok(other
-                    .map_leaves(|leaf| if leaf.is_constant() { leaf } else { leaf.zeros_like() }))
-            }
+            (Self::Dead, _) => Ok(other
+                .map_leaves(&mut |leaf| if leaf.is_constant() { leaf } else { leaf.zeros_like() })),
             (Self::Tensor(own), Self::Tensor(other)) => {
                 let (own, other) = (own.shape(), other.shape());
                 ensure!(
@@ -139,6 +145,18 @@ impl<'a> Item<'a> {
                 self.bounded()?.conform(&other.bounded()?).map(Self::Bounded)
             }
             (Self::List(own), Self::List(other)) => own.conform(other).map(Self::List),
+            (Self::Optional(own), Self::Optional(other)) => {
+                let conformed = |place: &Option<String>| {
+                    let [own, other] =
+                        [own, other].map(|held| held.get(place).unwrap_or(&Self::Dead));
+                    Ok((place.clone(), own.conform(other)?))
+                };
+                own.keys()
+                    .chain(other.keys())
+                    .map(conformed)
+                    .collect::<Result<_>>()
+                    .map(Self::Optional)
+            }
             (Self::Resource(_), Self::Resource(_)) => {
                 bail!("which resource a handle refers to is not known until the model runs")
             }

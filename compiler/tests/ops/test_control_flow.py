@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.framework import function
 
 from arrays import f32, floats, ints, s32
-from cases import apply, case, cases, in_tf1, op, variable
+from cases import apply, case, cases, const, in_tf1, op, variable
 
 v1 = tf.compat.v1
 TRUE, FALSE = np.array(True), np.array(False)
@@ -61,6 +61,19 @@ def test_conditionals():
     yield from both(looping_branch, FALSE, count(-1))
     yield op.Switch(floats(2), TRUE).then(lambda no, yes: apply("Merge", [no - 1, yes + 1]))
     yield op.Switch(floats(2), FALSE).then(lambda no, yes: apply("Merge", [yes, no * 2]))
+
+
+@cases
+def test_gradients_of_conditionals():
+    def backward(p, x, w):
+        def inner():
+            return tf.cond(x[0, 0] > 0, lambda: tf.exp(x) * x, lambda: x / w[0])
+
+        y = tf.cond(p, lambda: tf.sin(x @ w), lambda: tf.tanh(inner()))
+        return tf.gradients(y * y, [x, w])
+
+    for p in (TRUE, FALSE, const(True), const(False)):
+        yield case(backward, p, floats(2, 3), floats(3, 3))
 
 
 @cases

@@ -61,7 +61,7 @@ pub(super) fn replace_marked<'a>(
     replacements: &mut impl Iterator<Item = Tensor<'a>>,
 ) -> Item<'a> {
     let mut marks = marks.iter();
-    item.map_leaves(|leaf| {
+    item.map_leaves(&mut |leaf| {
         marks.next().and_then(|is_marked| is_marked.then(|| replacements.next())?).unwrap_or(leaf)
     })
 }

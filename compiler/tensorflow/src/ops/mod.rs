@@ -20,6 +20,7 @@ mod lists;
 mod matmul;
 mod movement;
 mod optimizers;
+mod optionals;
 mod plumbing;
 mod pooling;
 mod prelude;
@@ -66,6 +67,7 @@ const FAMILIES: &[Table] = &[
     matmul::OPS,
     movement::OPS,
     optimizers::OPS,
+    optionals::OPS,
     plumbing::OPS,
     pooling::OPS,
     quantization::OPS,

@@ -49,15 +49,6 @@ pub(crate) fn is_dilation(op: &Op) -> bool {
     matches!(op, Op::Pad(padding) if padding.iter().any(|dim| dim.interior > 0))
 }
 
-/// Roughly how many vector instructions an operation on one element takes.
-pub(crate) fn cost(op: &Op) -> usize {
-    match op {
-        Op::Unary(op) => op.cost(),
-        Op::Binary(op) => op.cost(),
-        op => usize::from(op.is_elementwise()),
-    }
-}
-
 /// What an associative operation leaves others unchanged with.
 pub(crate) fn identity(op: BinaryOp, element: ElementType) -> Literal {
     let number = firnc_hlo::identity(op, element).expect("the operation is associative");

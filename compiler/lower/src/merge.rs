@@ -3,15 +3,15 @@
 //! Fusion stores a value that has several users. Where they all want just its own element, as the
 //! rounds of a random number generator or the gates of a recurrent cell do, it stays in a register.
 
-use crate::index::{Index, Var};
+use crate::index::{Index, Var, gcd};
 use crate::memory::{Access, BufferId, Buffers};
-use crate::nest::{Nest, NestBuilder, Store, Term};
+use crate::nest::{MAX_STORES, Nest, NestBuilder, Store, Term};
 use crate::program::{Kernel, Phase, Program, Step, count_users};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-/// Bounds the size of a kernel's code, and how many streams of memory it has going.
+/// Bounds the size of a kernel's code.
 const MAX_TERMS: usize = 400;
-const MAX_STORES: usize = 8;
 
 struct Merger<'a> {
     buffers: &'a Buffers,
@@ -67,19 +67,28 @@ impl Merger<'_> {
         merged.stores.retain(|it| {
             !(self.buffers.is_temporary(it.to.buffer) && is_only_passed_on(it.to.buffer))
         });
-        let is_sound = !merged.stores.iter().any(|store| overwrites_another_point(&merged, store));
+        let is_sound = !merged.stores.iter().any(|store| overwrites_another_point(&merged, store))
+            && merged.stores.iter().array_combinations().all(|[x, y]| are_apart(&x.to, &y.to));
         (is_sound && (1..=MAX_STORES).contains(&merged.stores.len())).then_some(())?;
         shared.iter().for_each(|buffer| *self.users.entry(*buffer).or_default() -= 1);
         Some(merged)
     }
 }
 
-/// Two stores to one buffer may overlap, and then all of the first must come before the second.
 fn fit_together(a: &Nest, b: &Nest) -> bool {
     let extent = |axis: &Var| axis.extent;
     a.axes.iter().map(extent).eq(b.axes.iter().map(extent))
         && a.terms.len() + b.terms.len() <= MAX_TERMS
-        && a.stores.iter().all(|x| b.stores.iter().all(|y| x.to.buffer != y.to.buffer))
+}
+
+/// Stores that may overlap must stay in order: all of the first before the second. Those of one
+/// buffer are merged only if they take turns along it.
+fn are_apart(x: &Access, y: &Access) -> bool {
+    let period = x.offset.terms().iter().fold(0, |period, term| gcd(period, term.1));
+    let distance = (x.offset.constant() - y.offset.constant()).abs();
+    x.buffer != y.buffer
+        || (x.offset.terms() == y.offset.terms()
+            && (1..period.min(MAX_STORES as i64)).contains(&distance))
 }
 
 fn overwrites_another_point(nest: &Nest, store: &Store) -> bool {

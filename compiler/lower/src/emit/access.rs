@@ -4,6 +4,7 @@ use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Atom, Index, Name, Var};
 use crate::memory::Access;
+use crate::nest::{Nest, Store};
 use firnc_base::{BinaryOp, ElementType};
 use firnc_loops::{Address, Affine, Value, Vector};
 
@@ -32,8 +33,8 @@ impl SplitAccess {
         }
     }
 
-    fn is_contiguous(&self) -> bool {
-        matches!(self.varying.terms(), [(Atom::Var(Var { name: Name::Lane, .. }), 1)])
+    fn has_stride(&self, stride: i64) -> bool {
+        matches!(self.varying.terms(), [(Atom::Var(Var { name: Name::Lane, .. }), it)] if *it == stride)
     }
 
     /// The place `distance` elements past the first lane's.
@@ -170,7 +171,7 @@ impl Emitter<'_> {
         });
         let value = if place.varying.terms().is_empty() {
             self.load_run(&place.first, 1, 1)
-        } else if place.is_contiguous() {
+        } else if place.has_stride(1) {
             self.load_run(&place.first, lanes, active)
         } else if let Some(mut distances) = place.distances(active) {
             distances.resize(lanes, distances[active - 1]);
@@ -244,9 +245,18 @@ impl Emitter<'_> {
         vectors
     }
 
-    pub(super) fn store(&mut self, access: &Access, value: Value, point: &Point) {
-        let place = self.lanes(access, point);
-        if place.is_contiguous() {
+    /// The first of some interleaved stores does them all, if they fill whole vectors.
+    pub(super) fn store(&mut self, nest: &Nest, store: &Store, point: &Point) {
+        let (place, value) = (self.lanes(&store.to, point), point.value(store.value));
+        if let Some(group) = nest.interleaved(store)
+            && place.has_stride(group.len() as i64)
+        {
+            if group[0] == store {
+                self.store_interleaved(&place, &group, point);
+            }
+            return;
+        }
+        if place.has_stride(1) {
             let (to, value) = (self.address(&place.first), self.builder.splat(value, point.lanes));
             let mask = self.builder.first_lanes(point.lanes, point.active);
             return self.builder.store(to, value, mask);
@@ -254,6 +264,19 @@ impl Emitter<'_> {
         for lane in 0..point.active {
             let (to, value) = (self.address(&place.lane(lane)), self.builder.lane(value, lane));
             self.builder.store(to, value, None);
+        }
+    }
+
+    fn store_interleaved(&mut self, place: &SplitAccess, group: &[&Store], point: &Point) {
+        let (lanes, count) = (point.lanes, group.len());
+        let parts = group.iter().map(|store| self.builder.splat(point.value(store.value), lanes));
+        let parts: Vec<_> = parts.collect();
+        for start in (0..point.active * count).step_by(lanes) {
+            let picks = (start..start + lanes).map(|at| at % count * lanes + at / count);
+            let (to, value) =
+                (self.address(&place.at(start as i64)), self.builder.shuffle(&parts, picks));
+            let mask = self.builder.first_lanes(lanes, point.active * count - start);
+            self.builder.store(to, value, mask);
         }
     }
 }

@@ -174,7 +174,7 @@ impl Emitter<'_> {
                 self.evaluate_together(site.nest, id, points);
                 let stores = site.nest.stores.iter().zip(&site.terms.ready);
                 for (store, _) in stores.filter(|it| *it.1 == id) {
-                    points.iter().for_each(|it| self.store(&store.to, it.value(store.value), it));
+                    points.iter().for_each(|point| self.store(site.nest, store, point));
                 }
             }
         }

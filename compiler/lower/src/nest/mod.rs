@@ -15,6 +15,9 @@ use crate::memory::Access;
 use firnc_base::{BinaryOp, ElementType};
 use firnc_hlo::Op;
 
+/// A nest with more stores than this is a transform, whose one point fills the registers.
+pub(crate) const MAX_STORES: usize = 8;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Nest {
     /// Outermost first, in the order in which the stores walk through memory.
@@ -116,7 +119,7 @@ impl Term {
 
     fn cost(&self) -> usize {
         match self {
-            Self::Apply(op, _) => crate::classes::cost(op),
+            Self::Apply(op, _) => op.cost().unwrap_or(0),
             Self::MultiplyAdd(_) | Self::ByteProducts(_) | Self::Position(_) => 1,
             Self::Constant(_) | Self::Load(_) | Self::Reduced(_) | Self::Operand(_) => 0,
         }
@@ -182,6 +185,19 @@ impl Nest {
             }
         }
         self.term_ids().filter(|id| needed[id.index()]).collect()
+    }
+
+    /// If a few stores fill consecutive elements at each point, as the parts of a complex number do:
+    /// those that go with this one, in their order in memory.
+    pub(crate) fn interleaved(&self, store: &Store) -> Option<Vec<&Store>> {
+        (2..=MAX_STORES).contains(&self.stores.len()).then_some(())?;
+        let is_beside = |other: &&Store| {
+            other.to.buffer == store.to.buffer && other.to.offset.terms() == store.to.offset.terms()
+        };
+        let mut group: Vec<_> = self.stores.iter().filter(is_beside).collect();
+        group.sort_by_key(|it| it.to.offset.constant());
+        let follows = |pair: &[&Store]| pair[1].to.offset == pair[0].to.offset.clone() + 1;
+        (group.len() > 1 && group.windows(2).all(follows)).then_some(group)
     }
 
     /// The terms that are computed at each step of the reduction.

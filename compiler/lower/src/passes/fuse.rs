@@ -5,7 +5,7 @@
 //! fusion holds at most one contraction, with any elementwise work after it as its epilogue.
 
 use super::Rebuild;
-use crate::classes::{cost, has_formula, is_contraction, is_view, widens_bytes};
+use crate::classes::{has_formula, is_contraction, is_view, widens_bytes};
 use firnc_base::{BinaryOp, Result, named_enum, row_major_strides};
 use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
 use rustc_hash::FxHashMap;
@@ -202,7 +202,7 @@ impl<'a> Analysis<'a> {
 }
 
 fn is_cheap(op: &Op) -> bool {
-    op.is_elementwise() && cost(op) == 1
+    op.cost() == Some(1)
 }
 
 /// How an instruction reads one of its operands.

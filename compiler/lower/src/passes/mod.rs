@@ -57,7 +57,7 @@ impl<'a> Rebuild<'a> {
     /// Keeps an instruction, and runs `transform` inside it if it is control flow.
     fn keep(&mut self, inst: Inst, transform: Transform) -> Result<()> {
         let mut op = self.old[inst].op.clone();
-        if matches!(op, Op::While { .. } | Op::Conditional { .. }) {
+        if op.is_control_flow() {
             op = op.map_regions(|region| Ok(transform(region)?.into()))?;
         }
         self.replace(inst, op, &self.map(&self.old[inst].operands))

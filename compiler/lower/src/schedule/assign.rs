@@ -175,5 +175,5 @@ fn uses(nest: &Nest, load: TermId, repeats: i64) -> i64 {
 /// Whether the only loop over tiles runs along `vector`.
 fn is_one_row_of_tiles(nest: &Nest, schedule: &Schedule, vector: Var) -> bool {
     let has_loop = |axis: Var| schedule.tile(axis) < axis.extent;
-    has_loop(vector) && nest.axes.iter().all(|&axis| axis == vector || !has_loop(axis))
+    nest.axes.iter().copied().filter(|&axis| has_loop(axis)).eq([vector])
 }

@@ -4,7 +4,7 @@ use super::cost::{Lanes, Model, Operand};
 use super::packing::Packing;
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
-use crate::nest::{Nest, volume};
+use crate::nest::{MAX_STORES, Nest, volume};
 use crate::program::Schedule;
 use firnc_base::Target;
 
@@ -19,8 +19,6 @@ const TRIP_STEPS: i64 = 32;
 /// The widest tile worth trying. A plain sum over rows gains a tenth more from longer runs.
 const MAX_VECTORS: i64 = 12;
 const MAX_SUMMED_VECTORS: i64 = 24;
-/// A nest with more stores than this is a transform, whose one point fills the registers.
-const MANY_STORES: usize = 8;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
 /// So few points are quicker as scalars. They were often stored one by one a moment ago, and a load
@@ -143,8 +141,7 @@ fn free_axes(nest: &Nest) -> impl Iterator<Item = Var> {
 
 fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     let (nest, registers) = (model.nest, model.target.registers as i64);
-    let (is_elementwise, is_transform) =
-        (nest.reduction.is_none(), nest.stores.len() > MANY_STORES);
+    let (is_elementwise, is_transform) = (nest.reduction.is_none(), nest.stores.len() > MAX_STORES);
     let most_vectors = base.vector.map_or(1, |axis| div_ceil(axis.extent, base.lanes));
     if is_elementwise && is_transform {
         return vec![base.clone()];

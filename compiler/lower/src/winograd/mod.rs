@@ -8,7 +8,7 @@ mod transform;
 
 pub(crate) use choice::padding_to_whole_tiles;
 
-use crate::classes::{cost, flows_elementwise};
+use crate::classes::flows_elementwise;
 use crate::formula::{Expression, Formula};
 use crate::index::Index;
 use crate::memory::{Access, BufferId, Buffers, View};
@@ -77,7 +77,7 @@ pub(crate) fn nests(
     ];
 
     let fuses = winograd.problem.overhang(winograd.tile) == [0, 0]
-        && instructions.iter().map(|&inst| cost(&computation[inst].op)).sum::<usize>()
+        && instructions.iter().filter_map(|&inst| computation[inst].op.cost()).sum::<usize>()
             <= MAX_EPILOGUE_COST
         && (root == convolution || flows_elementwise(computation, convolution));
     if fuses {

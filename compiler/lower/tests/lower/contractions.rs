@@ -259,3 +259,14 @@ fn convolutions_with_one_filter_share_its_transform() {
     let constants = program.weights(1).check().lower().unwrap().module.constants;
     assert_eq!(Vec::from_iter(constants.iter().map(|it| it.data.shape().count())), [36 * 32 * 32]);
 }
+
+#[test]
+fn a_dot_to_a_scalar_whose_weights_nearly_fill_a_cache() {
+    case(
+        "x = f32[12000] parameter(0)
+         w = f32[12000] parameter(1)
+         ROOT d = f32[] dot(x, w), lhs_contracting_dims={0}, rhs_contracting_dims={0}",
+    )
+    .weights(1)
+    .check();
+}

@@ -126,3 +126,18 @@ fn a_band_keeps_overlapping_writes_in_order() {
                   w = f32[254,512] reduce-window(u, zero), window={size=3x1}, to_apply=add";
     over_rows(128, update, "f32[254,512]").check();
 }
+
+#[test]
+fn parts_along_a_short_last_dimension_are_stored_together() {
+    for (count, length) in [(2, 100), (3, 37), (4, 16), (5, 3)] {
+        let ops = ["negate", "abs", "floor", "ceil", "sign"];
+        let parts = (0..count).map(|i| format!("p{i} = f32[{length},1] {}(x)\n", ops[i]));
+        let names = Vec::from_iter((0..count).map(|i| format!("p{i}"))).join(", ");
+        let program = case(format!(
+            "x = f32[{length},1] parameter(0)
+             {} ROOT r = f32[{length},{count}] concatenate({names}), dimensions={{1}}",
+            String::from_iter(parts)
+        ));
+        assert_eq!(program.check().lower().unwrap().kernels.len(), 1);
+    }
+}

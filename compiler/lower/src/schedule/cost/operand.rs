@@ -37,6 +37,8 @@ pub(in crate::schedule) struct Operand {
     span: i64,
     /// Whether it is as far from tile to tile as the lanes make it seem.
     is_affine: bool,
+    /// For a store, how many are interleaved, itself among them.
+    parts: i64,
 }
 
 impl Operand {
@@ -59,12 +61,15 @@ impl Operand {
         let (least, greatest) = access.offset.range();
         let is_weight =
             matches!(role, Role::Reduced(_)) && buffers.constant(access.buffer).is_some();
+        let store = nest.stores.iter().find(|store| store.to == *access);
+        let group = store.and_then(|store| nest.interleaved(store));
         Self {
             role,
             is_packable: is_weight && is_packable(access, buffers),
             element_bytes: buffers[access.buffer].shape.element.bytes() as i64,
             axes: axes.filter(|axis| dependencies.contains(axis)).map(along).collect(),
             span: greatest - least + 1,
+            parts: group.map_or(1, |group| group.len() as i64),
             is_affine: nest.axes.iter().all(|&axis| access.offset.stride(axis).is_some()),
         }
     }
@@ -100,13 +105,16 @@ impl Operand {
         match (self.along(axis), self.role) {
             _ if self.is_packable => 1.0,
             (Lanes::Same | Lanes::Apart(1), Role::Stored) => STORE_SLOTS,
+            (Lanes::Apart(stride), Role::Stored) if stride == self.parts => {
+                STORE_SLOTS + stride as f64
+            }
             (_, Role::Stored) => (1.0 + STORE_SLOTS) * lanes,
             (Lanes::Same | Lanes::Apart(0 | 1), _) => 1.0,
             (Lanes::Apart(-1), _) => 2.0,
             (Lanes::Apart(_), _) if is_block => (1.0 + lanes.log2()) * lanes / rows as f64,
             (Lanes::Apart(stride @ -4..=4), _) => (2.0 * stride.abs() as f64).min(1.5 * lanes),
             (Lanes::Apart(_), _) => 1.5 * lanes,
-            (Lanes::Scattered, _) => 4.0 * lanes,
+            (Lanes::Scattered, _) => 2.5 * lanes,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::contraction::numeric;
-use firnc_base::ElementType::S32;
+use firnc_base::ElementType::{F32, S32};
 use firnc_hlo::{Op, Tensor, WindowDim};
 
 const MOST_STEPS: usize = 6;
@@ -33,6 +33,21 @@ impl<'t> Generator<'t> {
         let (rows, rest) = (y.dim(1), &y.dims()[2..]);
         let joined = y.reshape(&[&[2, batch, rows], rest].concat()).move_dim(0, 2);
         joined.reshape(&[&[batch, 2 * rows], rest].concat())
+    }
+
+    /// A convolution with enough pixels and channels for Winograd to pay at any stride or size.
+    pub(super) fn wide_convolution(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let forms = [(2, 1), (3, 1), (5, 1), (4, 2), (5, 2), (7, 2), (8, 4)];
+        let (size, stride) = self.random.pick(&forms);
+        let [height, width] = [(); 2].map(|()| self.random.range(8..=13) * stride);
+        let [inputs, outputs] = [48 / stride, 48].map(|most| self.random.range(most / 2..=most));
+        let x = self.fit_dims(x, &[1, height, width, inputs]).convert(F32);
+        let window = [(); 2].map(|()| {
+            let [low, high] = [(); 2].map(|()| self.random.signed(0..=size as i64 / 2));
+            WindowDim { stride, low, high, ..WindowDim::of_size(size) }
+        });
+        let shape = x.shape().with_dims([size, size, inputs, outputs]);
+        x.convolve(self.constant(&shape, 0.2 / size as f64), &window, 1)
     }
 
     /// A dense layer on rows of a constant table.

@@ -17,7 +17,8 @@ impl Tensor<'_> {
             return self.apply(Op::BitcastConvert(to));
         }
         self.tracer.attempt(|| {
-            let mut dims = self.dims();
+            // A failed tensor passes for an `f32` scalar, and would be cast again without end.
+            let mut dims = self.checked()?.dims();
             if from.bytes() > to.bytes() {
                 dims.push(from.bytes() / to.bytes());
             } else if from.bytes() < to.bytes() {

@@ -1,7 +1,7 @@
 //! Tracing: capture, constants, waiting errors, and taking parts out.
 
 use crate::literal;
-use firnc_base::ElementType::{F32, S32};
+use firnc_base::ElementType::{self, F32, S32};
 use firnc_base::{Ir, Literal, Shape, error};
 use firnc_hlo::{
     CustomCall, CustomCallApi, Op, Tensor, Tracer, Users, WindowDim, expand, interpret, parse,
@@ -140,4 +140,13 @@ fn an_extracted_part_takes_what_it_reads_and_gives_what_is_needed() {
     assert_eq!(part.outputs, [insts[2].value(0), insts[4].value(0)]);
     let results = interpret(&part.computation, &[Literal::scalar(3f32)]).unwrap();
     assert_eq!(results, [Literal::scalar(-3f32), Literal::scalar(-3f32)]);
+}
+
+#[test]
+fn a_bitcast_past_the_limit_is_an_error() {
+    for &to in ElementType::ALL.iter().filter(|to| to.bytes() < F32.bytes()) {
+        let shape = Shape::new(F32, [i32::MAX as usize]);
+        let error = Tracer::build(&[shape], |_, x| vec![x[0].bitcast(to)]).unwrap_err();
+        assert!(error.to_string().contains("past the limit"), "{to}: {error}");
+    }
 }

@@ -43,7 +43,8 @@ impl Noise {
         let shared = self.is_coherent.then(|| self.random.unit());
         let disturbed = result.numbers().enumerate().map(|(position, number)| {
             // Nothing says what complex arithmetic does with infinities.
-            let is_free = spreads_nans || (is_complex && !size(number).is_finite());
+            let is_free = spreads_nans
+                || (!size(number).is_finite() && (is_complex || overflows(op, operands, position)));
             let (z, reach) = match is_free && self.random.chance(self.wild_odds) {
                 true => (self.anything(element), 0.0),
                 false => (number.to_complex(), slack.reach(element, number, operands, position)),
@@ -129,6 +130,12 @@ fn largest(literal: &Literal) -> f64 {
 
 fn is_finite(literal: &Literal) -> bool {
     literal.numbers().all(|number| size(number).is_finite())
+}
+
+/// Whether a result that is not finite is an overflow, which regrouped scales may avoid.
+fn overflows(op: &Op, operands: &[Literal], position: usize) -> bool {
+    matches!(op, Op::Binary(BinaryOp::Multiply | BinaryOp::Divide))
+        && operands.iter().all(|operand| size(operand.number(position)).is_normal())
 }
 
 fn slack(op: &Op, operands: &[Literal], result: &Literal) -> Option<Slack> {

@@ -68,6 +68,8 @@ impl Noise {
             _ if x.is_nan() => f64::from_bits(x.to_bits() | self.random.bits()).copysign(sign),
             _ if x.is_infinite() || !reach.is_finite() => x,
             0.0 if reach == 0.0 => x.copysign(sign),
+            // Terms that nearly cancel may do so exactly, and then make NaN of an infinity.
+            _ if x.abs() <= reach && self.random.chance(0.2) => 0.0,
             _ => x + reach.copysign(x) * shared.unwrap_or_else(|| self.random.unit()),
         }
     }

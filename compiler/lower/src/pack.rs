@@ -52,7 +52,7 @@ pub(crate) fn is_packable(access: &Access, buffers: &Buffers) -> bool {
 /// Whether a load walks through panels along `vector`.
 pub(crate) fn is_packed(access: &Access, vector: Var) -> bool {
     let is_panel = |atom: &Atom| matches!(atom, Atom::Quotient(of, _) if **of == vector.into());
-    access.offset.terms().iter().any(|term| is_panel(&term.0))
+    !access.offset.is_steered() && access.offset.terms().iter().any(|term| is_panel(&term.0))
 }
 
 /// The panel for weights that are each used once.

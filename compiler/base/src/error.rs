@@ -81,7 +81,7 @@ impl From<std::io::Error> for Error {
 }
 
 /// Up to three of `candidates` that resemble `name`, the most alike first.
-pub fn nearest_names<'a>(
+fn nearest_names<'a>(
     name: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Vec<&'a str> {

@@ -19,7 +19,7 @@ mod text;
 pub use custom_call::CustomCallApi;
 pub use dims::{argsort, pick, row_major_strides};
 pub use element::ElementType;
-pub use error::{Context, Error, Result, nearest_names};
+pub use error::{Context, Error, Result};
 pub use identifier::{is_c_identifier, underscored};
 pub use lexer::{Lexer, Position, Quoted};
 pub use literal::{Element, Literal};

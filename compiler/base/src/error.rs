@@ -81,10 +81,7 @@ impl From<std::io::Error> for Error {
 }
 
 /// Up to three of `candidates` that resemble `name`, the most alike first.
-fn nearest_names<'a>(
-    name: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Vec<&'a str> {
+fn nearest_names<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let name = name.to_lowercase();
     let mut scored: Vec<_> = (candidates.into_iter())
         .map(|other| (strsim::normalized_damerau_levenshtein(&name, &other.to_lowercase()), other))

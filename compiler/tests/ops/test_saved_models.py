@@ -160,6 +160,8 @@ def test_tf1(check, firnc, tmp_path, resource):
         ["graph.pbtxt", "--fetch=y", "--checkpoint_path=loose/model.ckpt"], [argument], [expected]
     )
     check(["graph.pbtxt", "--fetch=y", "--checkpoint_path=early.ckpt"], [argument], [expected])
+    check(["graph.pbtxt", "--fetch=y"], [argument], [expected])
+    (tmp_path / "checkpoint").unlink()
     assert "has no value" in firnc("run", "graph.pbtxt", "--fetch=y", status=1)
 
 

@@ -5,12 +5,13 @@ use crate::check::{Failure, Outcome};
 use crate::isolate;
 use firnc_base::{Literal, Result};
 use firnc_hlo::{Builder, Computation, Inst, Module, Op, Users, Value};
+use std::time::{Duration, Instant};
 
-/// Each try is a whole compilation.
-const MOST_TRIES: usize = 400;
+/// A try is a whole compilation, and all of the judge's runs if it fails. Most take milliseconds.
+const MOST_TIME: Duration = Duration::from_secs(60);
 
 pub(crate) fn shrink(case: Case, failure: Failure) -> Result<(Case, Failure)> {
-    let mut shrinker = Shrinker { case, failure, tries: 0 };
+    let mut shrinker = Shrinker { case, failure, start: Instant::now() };
     while shrinker.shrink_program()? {}
     shrinker.shrink_settings()?;
     Ok((shrinker.case, shrinker.failure))
@@ -19,12 +20,14 @@ pub(crate) fn shrink(case: Case, failure: Failure) -> Result<(Case, Failure)> {
 struct Shrinker {
     case: Case,
     failure: Failure,
-    tries: usize,
+    start: Instant,
 }
 
 impl Shrinker {
     fn attempt(&mut self, case: Case) -> Result<bool> {
-        self.tries += 1;
+        if self.start.elapsed() > MOST_TIME {
+            return Ok(false);
+        }
         match isolate::check(&case)? {
             Outcome::Failed(failure) if failure.kind == self.failure.kind => {
                 (self.case, self.failure) = (case, failure);
@@ -37,10 +40,7 @@ impl Shrinker {
     /// Goes through the changes once, and says whether any was kept.
     fn shrink_program(&mut self) -> Result<bool> {
         let (mut next, mut has_shrunk) = (0, false);
-        while self.tries < MOST_TRIES {
-            let Some(change) = changes(&self.case.module.entry, true).into_iter().nth(next) else {
-                break;
-            };
+        while let Some(change) = changes(&self.case.module.entry, true).into_iter().nth(next) {
             let entry = without_unused_parameters(&apply(&self.case.module.entry, &change)?)?;
             let is_smaller = weight(&entry) < weight(&self.case.module.entry);
             let module = Module { name: self.case.module.name.clone(), entry };

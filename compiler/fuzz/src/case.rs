@@ -96,7 +96,7 @@ mod tests {
     fn the_programs_give_every_pass_work_which_it_does_the_same_way_twice() {
         let (optimize, lower) = (firnc_optimize::pipeline(), firnc_lower::pipeline());
         let mut idle = optional_passes();
-        for seed in 0..1000 {
+        for seed in 0..3000 {
             let mut module = Case::generate(seed).unwrap().module;
             for pass in optimize.passes.iter().chain(&lower.passes) {
                 let after = pass.run(module.clone()).unwrap();

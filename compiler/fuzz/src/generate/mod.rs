@@ -167,6 +167,7 @@ impl<'t> Generator<'t> {
             (Self::embedding, [0, 0, 1, 0, 1, 0]),
             (Self::recurrent, [0, 0, 1, 0, 3, 0]),
             (Self::reduce, [4, 3, 2, 1, 1, 0]),
+            (Self::reduce_large, [0, 0, 0, 1, 0, 0]),
             (Self::normalize, [1, 0, 6, 1, 0, 1]),
             (Self::reduce_window, [2, 1, 0, 3, 1, 2]),
             (Self::running_total, [1, 1, 0, 0, 0, 0]),

@@ -35,10 +35,6 @@ const EXPOSED_RELOADS: f64 = 0.15;
 const COLD_STARTS: f64 = 1.5;
 /// Steps do not divide evenly among threads, which idles them for about this much of one.
 const IDLE_STEPS: f64 = 0.3;
-/// The same for a nest that is long enough for many threads. It gives 30 or more tasks for most of a
-/// large network's time, and costs one thread nothing measurable.
-const IDLE_STEPS_OF_MANY: f64 = 2.0;
-const CYCLES_FOR_MANY: f64 = 30_000.0;
 /// The share of a band by channels that is traded with its neighbours, which go by rows.
 const TRADED_ACROSS: f64 = 0.3;
 /// How much slower far caches are at giving pieces of rows than whole ones.
@@ -108,8 +104,7 @@ impl Toll {
 
         self.cycles += NEST_CYCLES * (images * rows) as f64 / at_once as f64;
         let repeated = (span.len() - span.rate).max(0) as f64 / (rows * images) as f64;
-        let idle = if nest.cycles > CYCLES_FOR_MANY { IDLE_STEPS_OF_MANY } else { IDLE_STEPS };
-        self.cycles += nest.cycles * (COLD_STARTS * repeated + idle / steps);
+        self.cycles += nest.cycles * (COLD_STARTS * repeated + IDLE_STEPS / steps);
 
         if is_innermost {
             let far = (cycles_per_byte(nest.bytes as f64, target) - L2_CYCLES).max(0.0);

@@ -16,6 +16,9 @@ const MAX_UNROLLED_STEPS: i64 = 144;
 const MAX_UNROLLED_EXTENT: i64 = 7;
 /// A trip of this many steps, over all accumulators, hides the cost of its loop.
 const TRIP_STEPS: i64 = 32;
+/// A single row streams its operand from the second cache, and is up to a third slower with longer
+/// trips.
+const STREAM_TRIP_STEPS: i64 = 16;
 /// The widest tile worth trying. A plain sum over rows gains a tenth more from longer runs.
 const MAX_VECTORS: i64 = 12;
 const MAX_SUMMED_VECTORS: i64 = 24;
@@ -199,7 +202,7 @@ pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule) -> Schedule {
     let all_steps = volume(nest.reduced_axes()) / last.extent * last_steps;
     let partials =
         div_ceil(BUSY_ACCUMULATORS, accumulators).min(last_steps).min(all_steps / 4).max(1);
-    let turns =
-        (TRIP_STEPS / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);
+    let trip = if schedule.rows == 1 { STREAM_TRIP_STEPS } else { TRIP_STEPS };
+    let turns = (trip / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);
     Schedule { partials, trip_steps: partials * turns, ..schedule }
 }

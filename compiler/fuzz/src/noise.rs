@@ -44,7 +44,10 @@ impl Noise {
         let disturbed = result.numbers().enumerate().map(|(position, number)| {
             // Nothing says what complex arithmetic does with infinities.
             let is_free = spreads_nans
-                || (!size(number).is_finite() && (is_complex || overflows(op, operands, position)));
+                || (!size(number).is_finite()
+                    && (is_complex
+                        || slack.overflows(element)
+                        || overflows(op, operands, position)));
             let (z, reach) = match is_free && self.random.chance(self.wild_odds) {
                 true => (self.anything(element), 0.0),
                 false => (number.to_complex(), slack.reach(element, number, operands, position)),
@@ -90,6 +93,12 @@ enum Slack {
 }
 
 impl Slack {
+    /// Whether a sum can overflow on its way. Its order then decides between the infinities.
+    fn overflows(&self, element: ElementType) -> bool {
+        let greatest = if element.real() == F64 { f64::MAX } else { f32::MAX.into() };
+        matches!(*self, Self::Terms { count, largest } if count as f64 * largest > greatest)
+    }
+
     /// How far the element at `position` may move.
     fn reach(
         &self,

@@ -11,7 +11,7 @@ use firnc_hlo::{Computation, Executed, Interpreter};
 
 const STEPS: u64 = 200_000_000;
 /// Only a result that differs pays for these, and it stops paying once it is explained.
-const MOST_RUNS: u64 = 128;
+const MOST_RUNS: u64 = 1024;
 /// How much further than any disturbed run a result may be.
 const MARGIN: f64 = 3.0;
 
@@ -130,6 +130,15 @@ mod tests {
         };
         assert!(accepts(&sum(12_000), 0.6, std::iter::repeat_n(0.6, 12_000).sum()));
         assert!(!accepts(&sum(1_000), 0.6, 999.0 * 0.6));
+    }
+
+    #[test]
+    fn only_a_sum_that_overflows_on_its_way_may_end_at_either_infinity() {
+        let dot = "b = f32[2] broadcast(x), dimensions={}
+            w = f32[2] constant({1e30, -3e30})
+            y = f32[] dot(b, w), lhs_contracting_dims={0}, rhs_contracting_dims={0}";
+        assert!(accepts(dot, 1e30, f32::INFINITY));
+        assert!(!accepts(dot, 1.0, f32::INFINITY));
     }
 
     #[test]

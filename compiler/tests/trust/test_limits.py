@@ -107,6 +107,25 @@ def test_a_graph_past_a_limit(op, rest, limit):
     assert limit in refused_compile(model, f"--feed=x:{2**25}", "--fetch=y")
 
 
+@pytest.mark.parametrize(
+    ("node", "limit"),
+    [
+        ('op: "ResizeBilinear" input: ["x", "sides"]', "16777216"),
+        (
+            'op: "DynamicPartition" input: ["x", "owner"] '
+            'attr { key: "num_partitions" value { i: 1000000 } }',
+            "16384",
+        ),
+    ],
+    ids=["resize", "parts"],
+)
+def test_an_op_past_its_own_limit(node, limit):
+    x = f'node {{ name: "x" op: "Placeholder" {FLOAT} }}'
+    rest = integers("sides", 2, 2**25) + integers("owner", 1, 0)
+    model = write("graph.pbtxt", f'{x} node {{ name: "y" {node} }} {rest}')
+    assert limit in refused_compile(model, "--feed=x:1x2x2x1", "--fetch=y")
+
+
 def test_a_binary_graph_that_nests_without_end():
     def field(number, payload):
         length = bytes([len(payload) & 0x7F | 0x80, len(payload) >> 7])

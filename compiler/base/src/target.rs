@@ -10,6 +10,9 @@ pub struct Target {
     pub registers: usize,
     /// Whether multiplying and adding is one instruction.
     pub fused_multiply_add: bool,
+    /// Whether additions have units of their own, as many as there are for multiplications, and the
+    /// core can keep both kinds busy.
+    pub spare_adders: bool,
     /// Whether a load or a store of only some lanes is as cheap as a whole one.
     pub masks: bool,
     /// Whether rounding a float to a whole number is one instruction.

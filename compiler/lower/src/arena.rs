@@ -94,18 +94,20 @@ pub(crate) fn overwrite_dying_operands(program: &mut Program) {
     }
 }
 
-/// Pairs of a buffer that a kernel writes, and one that it reads only for the same element.
+/// Pairs of a buffer that a kernel writes, and one that it then reads only for the same element.
 fn replacements(kernel: &Kernel, buffers: &Buffers) -> Vec<(BufferId, BufferId)> {
-    let [reads, writes] =
-        [Phase::reads, Phase::writes].map(|of| Vec::from_iter(kernel.phases.iter().flat_map(of)));
+    let writes = Vec::from_iter(kernel.phases.iter().flat_map(Phase::writes));
     let count = |among: &[BufferId], buffer| among.iter().filter(|&&other| other == buffer).count();
     let mut pairs = Vec::new();
-    for nest in kernel.phases.iter().flat_map(Phase::nests) {
+    let phases = kernel.phases.iter().enumerate();
+    for (at, nest) in phases.flat_map(|(at, it)| it.nests().into_iter().map(move |it| (at, it))) {
         let ([store], body) = (&nest.stores[..], nest.body()) else { continue };
+        let reads = Vec::from_iter(kernel.phases[at..].iter().flat_map(Phase::reads));
         for (id, load) in nest.loads() {
             let (new, old) = (store.to.buffer, load.buffer);
-            let is_alike =
-                load.offset == store.to.offset && buffers[new].shape == buffers[old].shape;
+            let [written, read] = [new, old].map(|buffer| &buffers[buffer].shape);
+            let is_alike = load.offset == store.to.offset
+                && (written.element, written.count()) == (read.element, read.count());
             let is_writable = buffers.is_temporary(old) && buffers[new].storage != Storage::Local;
             if is_alike
                 && !body.contains(&id)

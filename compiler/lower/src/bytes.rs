@@ -38,7 +38,7 @@ struct Constants {
 pub(crate) fn multiply_by_words(program: &mut Program, target: &Target) {
     let mut known = Constants::default();
     if target.pair_products {
-        program.prepare_nests(|nest, buffers| match factors(nest, buffers, &mut known) {
+        program.prepare_nests(|_, nest, buffers| match factors(nest, buffers, &mut known) {
             Some(factors) => rewrite(nest, &factors, buffers, &mut known),
             None => Vec::new(),
         });
@@ -47,12 +47,8 @@ pub(crate) fn multiply_by_words(program: &mut Program, target: &Target) {
 
 /// The factors of a sum of products of bytes. The first needs no shift.
 fn factors(nest: &Nest, buffers: &Buffers, known: &mut Constants) -> Option<[Factor; 2]> {
-    let (product, &axis) = (nest.summand()?, nest.reduced_axes().last()?);
-    let (Term::Apply(Op::Binary(BinaryOp::Multiply), operands), S32) =
-        (nest.term(product), nest.element(product))
-    else {
-        return None;
-    };
+    let (operands, &axis) = (nest.factors()?, nest.reduced_axes().last()?);
+    (nest.element(operands[0]) == S32).then_some(())?;
     let mut factor = |position: usize| Factor::new(nest, operands[position], axis, buffers, known);
     let mut factors = [factor(0)?, factor(1)?];
     factors.sort_by_key(|factor| buffers.constant(factor.access.buffer).is_some());
@@ -104,7 +100,7 @@ fn rewrite(
         _ if Some(id) == product => multiply(builder, words.clone().map(Term::Load)),
         (term @ Term::Reduced(_), Some(sums)) => {
             let (total, sum) = (builder.term(term, S32), builder.load(sums.clone(), S32));
-            let shift = builder.constant(&Literal::from_number(S32, shift));
+            let shift = builder.number(S32, shift);
             let lost = builder.binary(BinaryOp::Multiply, sum, shift);
             builder.binary(BinaryOp::Add, total, lost)
         }
@@ -122,20 +118,11 @@ fn sum(
     buffers: &mut Buffers,
 ) -> (Nest, Access) {
     let kept: Vec<_> = nest.axes.iter().copied().filter(|&it| load.offset.mentions(it)).collect();
-    let dims: Vec<_> = kept.iter().map(|axis| axis.extent as usize).collect();
-    let (mut builder, sums) =
-        (NestBuilder::default(), buffers.add_temporary(Shape::new(S32, &*dims)));
-    let at = builder.axes(&dims);
-    let reduced = nest.reduced_axes().iter().map(|axis| builder.reduced_axis(axis.extent as usize));
-    let reduced: Vec<_> = reduced.collect();
-    let offset = load.offset.substitute(&mut |var| {
-        let new = at.iter().cloned().chain(reduced.iter().map(|&axis| axis.into()));
-        Some(kept.iter().chain(nest.reduced_axes()).zip(new).find(|pair| *pair.0 == var)?.1)
-    });
-    let element = function(&mut builder, Term::Load(Access { offset, ..*load }));
-    let total = builder.fold(BinaryOp::Add, reduced, element);
-    builder.store(sums.at(&at), total);
-    (builder.finish(), sums.at(&Vec::from_iter(kept.into_iter().map(Index::from))))
+    let (mut builder, sums) = (NestBuilder::beside(nest, &kept), buffers.add_over(S32, &kept));
+    let element = function(&mut builder, Term::Load(load.clone()));
+    let total = builder.fold(BinaryOp::Add, nest.reduced_axes().to_vec(), element);
+    builder.store(sums.clone(), total);
+    (builder.finish(), sums)
 }
 
 impl Factor {
@@ -235,17 +222,15 @@ impl Factor {
         buffers: &Buffers,
     ) -> TermId {
         let source = View::dense(self.access.buffer, &self.dims);
-        let number =
-            |builder: &mut NestBuilder, n: i64| builder.constant(&Literal::from_number(S32, n));
         // An array that is not constant is shifted by 128 or not at all, so its top bits flip.
         let flips = (0..bytes).map(|byte| (shift & 0xff) << (8 * byte)).sum::<i64>();
-        let mut word = number(builder, flips as i32 as i64);
+        let mut word = builder.number(S32, flips as i32 as i64);
         for byte in 0..bytes {
             let step = [at[0].clone(), at[1].clone() * STEPS + byte, at[2].clone()];
             let value = builder.load(source.at(&step), buffers[source.buffer].shape.element);
             let value = builder.apply(Op::BitcastConvert(U8), &[value], U8);
             let value = builder.apply(Op::Convert(S32), &[value], S32);
-            let place = number(builder, 8 * byte);
+            let place = builder.number(S32, 8 * byte);
             let value = builder.binary(BinaryOp::ShiftLeft, value, place);
             word = builder.binary(BinaryOp::Xor, word, value);
         }

@@ -274,7 +274,8 @@ impl<'a> Formula<'a> {
         }
         let operands = self.operands_of(reducer);
         let combined = self.apply(reducer, &operands);
-        let results = self.nest.reduce(Reduction { axes, initial, elements, combined });
+        let results =
+            self.nest.reduce(Reduction { axes, initial, elements, combined, pairs: None });
         for (result, &term) in results.iter().enumerate() {
             self.define(value.inst.value(result), at, term);
         }

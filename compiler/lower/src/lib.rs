@@ -3,7 +3,7 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins elementwise nests. `bytes` and `pack` copy operands that are slow to read.
+//! 2. `merge` joins elementwise nests. `bytes`, `pairs` and `pack` prepare the factors of products.
 //! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
 //! 4. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
 //! 5. `arena` places the temporary buffers.
@@ -21,6 +21,7 @@ mod merge;
 mod naming;
 mod nest;
 mod pack;
+mod pairs;
 mod passes;
 mod plan;
 mod program;
@@ -41,10 +42,12 @@ use std::collections::HashSet;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Whether convolutions may use Winograd's algorithm, which rounds differently.
+    /// Whether convolutions and products may use Winograd's algorithms, which round differently.
     pub winograd: bool,
     /// Whether weights are laid out so that other batch sizes of the model can use the same copy.
     pub share_weights: bool,
+    /// Whether another version is for a CPU with spare adders, so that weights must suit it too.
+    pub share_with_spare_adders: bool,
     /// The constants of other versions. Equal ones use their memory from the start, which keeps the
     /// compiler's peak down.
     pub packed: HashSet<Literal>,
@@ -57,8 +60,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (packed, schedules) = Default::default();
-        Self { winograd: true, share_weights: false, packed, schedules, rank: 0 }
+        let (share_weights, share_with_spare_adders, packed, schedules) = Default::default();
+        Self { winograd: true, share_weights, share_with_spare_adders, packed, schedules, rank: 0 }
     }
 }
 
@@ -126,15 +129,15 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
         let mut program = plan::plan(entry, options, direct)?;
         merge::elementwise_nests(&mut program);
         bytes::multiply_by_words(&mut program, target);
+        let scaled = pairs::scale_columns(&mut program, target, options, direct);
         pack::pack_computed_operands(&mut program, target);
         band::form(&mut program, target);
+        pairs::scale_rows(&mut program, &scaled, target);
         naming::name_kernels(&mut program, entry);
         Ok(program)
     };
     let program = form(&[])?;
     let kernels = options.schedules.to_make_direct(&all_kernels(&program.steps))?;
-    let places =
-        |it: &program::Kernel| Vec::from_iter(it.insts.iter().map(|&inst| (it.path.clone(), inst)));
-    let direct: Vec<_> = kernels.into_iter().flat_map(places).collect();
+    let direct: Vec<_> = kernels.into_iter().flat_map(program::Kernel::places).collect();
     if direct.is_empty() { Ok(program) } else { form(&direct) }
 }

@@ -1,7 +1,7 @@
 //! Buffers, and the views through which arrays live in them.
 
-use crate::index::Index;
-use firnc_base::{Literal, Shape, row_major_strides};
+use crate::index::{Index, Var};
+use firnc_base::{ElementType, Literal, Shape, row_major_strides};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct BufferId(u32);
@@ -45,6 +45,11 @@ impl Buffers {
         View::dense(self.add(shape, Storage::Temporary), &dims)
     }
 
+    /// A new array in the arena, with an element for each point of `axes`.
+    pub(crate) fn add_over(&mut self, element: ElementType, axes: &[Var]) -> Access {
+        Access::dense(self.add(Shape::new(element, extents(axes)), Storage::Temporary), axes)
+    }
+
     pub(crate) fn mark_rewritten(&mut self, id: BufferId) {
         self.0[id.0 as usize].is_rewritten = true;
     }
@@ -84,6 +89,21 @@ pub(crate) struct Access {
     pub offset: Index,
 }
 
+impl Access {
+    /// The element of an array that has a dimension for each of `axes`.
+    pub(crate) fn dense(buffer: BufferId, axes: &[Var]) -> Self {
+        View::dense(buffer, &extents(axes)).at(&coordinates(axes))
+    }
+}
+
+pub(crate) fn coordinates(axes: &[Var]) -> Vec<Index> {
+    axes.iter().copied().map(Index::from).collect()
+}
+
+pub(crate) fn extents(axes: &[Var]) -> Vec<usize> {
+    axes.iter().map(|axis| axis.extent as usize).collect()
+}
+
 impl View {
     pub(crate) fn dense(buffer: BufferId, dims: &[usize]) -> Self {
         let strides = row_major_strides(dims).into_iter().map(|stride| stride as i64).collect();
@@ -102,4 +122,9 @@ impl View {
         let offset = coordinates.iter().zip(&self.strides).fold(self.offset.into(), step);
         Access { buffer: self.buffer, offset }
     }
+}
+
+/// Room for a row of `f32`, as an odd number of cache lines. That spreads rows over a cache's sets.
+pub(crate) fn spread_pitch(elements: usize) -> usize {
+    (elements.div_ceil(16) | 1) * 16
 }

@@ -191,7 +191,7 @@ impl<'a> ConstantPacker<'a> {
 
 /// Puts a packing nest before each product whose vectors would otherwise be slow to load.
 pub(crate) fn pack_computed_operands(program: &mut Program, target: &Target) {
-    program.prepare_nests(|nest, buffers| {
+    program.prepare_nests(|_, nest, buffers| {
         let (load, vector) = slow_operand(nest, buffers, target)?;
         Some(pack_at_run_time(nest, load, vector, buffers))
     });
@@ -224,13 +224,9 @@ fn pack_at_run_time(nest: &mut Nest, load: TermId, vector: Var, buffers: &mut Bu
     let buffer = buffers.add(Shape::new(element, layout.dims()), Storage::Temporary);
     nest.redirect_load(load, Access { buffer, offset: layout.offset() });
 
-    let mut packer = NestBuilder::default();
-    let axes =
-        layout.0.iter().map(|piece| &piece.axis).filter(|&&axis| axis != vector).chain([&vector]);
-    let axes: FxHashMap<_, _> =
-        axes.map(|&axis| (axis, packer.axis(axis.extent as usize))).collect();
-    let moved = |index: &Index| index.substitute(&mut |var| axes.get(&var).cloned());
-    let value = packer.load(Access { offset: moved(&source.offset), ..source }, element);
-    packer.store(Access { buffer, offset: moved(&layout.offset()) }, value);
+    let axes = layout.0.iter().map(|piece| piece.axis).filter(|&axis| axis != vector);
+    let mut packer = NestBuilder::beside(nest, &Vec::from_iter(axes.chain([vector])));
+    let value = packer.load(source, element);
+    packer.store(nest.load(load).clone(), value);
     packer.finish()
 }

@@ -26,7 +26,7 @@ pub(super) struct CompilerFlags {
     /// CPU features to add or remove, such as `+avx2,-fma`
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
     target_features: Option<String>,
-    /// Compute convolutions directly, which is slower and rounds less
+    /// Compute convolutions and products directly, which is slower and rounds less
     #[arg(long)]
     no_winograd: bool,
     /// Add a pass NAME after the pass AFTER. COMMAND reads IR text and prints IR text

@@ -50,6 +50,15 @@ impl<'t> Generator<'t> {
         x.convolve(self.constant(&shape, 0.2 / size as f64), &window, 1)
     }
 
+    /// A dense layer that is large enough for its steps to be taken in pairs.
+    pub(super) fn wide_product(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [height, width] = [(); 2].map(|()| self.random.range(3..=9));
+        let [inputs, outputs] = [(); 2].map(|()| self.random.range(64..=100));
+        let x = self.fit_dims(x, &[1, height, width, inputs]).convert(F32);
+        let weights = self.constant(&x.shape().with_dims([1, 1, inputs, outputs]), 0.1);
+        x.convolve(weights, &[WindowDim::of_size(1); 2], 1)
+    }
+
     /// A dense layer on rows of a constant table.
     pub(super) fn embedding(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let x = numeric(x);

@@ -161,6 +161,7 @@ impl<'t> Generator<'t> {
             (Self::convolution, [2, 1, 0, 2, 4, 0]),
             (Self::image_layer, [0, 0, 0, 14, 0, 0]),
             (Self::wide_convolution, [0, 0, 0, 2, 0, 0]),
+            (Self::wide_product, [0, 0, 1, 2, 0, 0]),
             (Self::quantized, [1, 0, 2, 2, 0, 0]),
             (Self::siblings, [0, 0, 1, 1, 3, 0]),
             (Self::space_to_batch, [0, 0, 0, 1, 2, 0]),

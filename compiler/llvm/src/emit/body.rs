@@ -145,6 +145,11 @@ impl<'a, 'c> Body<'a, 'c> {
         Some([*self.values.get(x)?, *self.values.get(y)?])
     }
 
+    fn is_sum(&self, value: Value) -> bool {
+        let definition = self.source.definitions[value.0 as usize];
+        matches!(definition, Some(Op::Binary(BinaryOp::Add | BinaryOp::Subtract, ..)))
+    }
+
     fn compute(&self, name: Value, op: &Op) -> Val<'c> {
         /// `vgetmant`'s code for the interval `[0.75, 1.5)`, with NaN for what is below zero.
         const AROUND_ONE: u32 = 0b1111;
@@ -165,7 +170,17 @@ impl<'a, 'c> Body<'a, 'c> {
             }
             Op::ByteProducts(..) => code.add_byte_products(ty, code.number(ty, 0), pair(), widest),
             Op::Binary(op, ..) => code.integer_binary(*op, ty, pair()),
-            Op::MultiplyAdd(..) => code.intrinsic("llvm.fmuladd", &operands),
+            Op::MultiplyAdd(a, b, _) => {
+                let sum = code.intrinsic("llvm.fmuladd", &operands);
+                // x86 writes the result over an operand. Left to itself LLVM picks a factor, and
+                // then moves and spills to get an accumulator back to its register.
+                if architecture == Architecture::X86_64 && self.is_sum(*a) && self.is_sum(*b) {
+                    for factor in pair() {
+                        code.call_intrinsic("llvm.fake.use", &[], &[factor]);
+                    }
+                }
+                sum
+            }
             Op::Scale(..) => code.avx512("scalef", ty, &operands, None),
             Op::Exponent(_) => code.avx512("getexp", ty, &operands, None),
             Op::Mantissa(_) => code.avx512("getmant", ty, &operands, Some(AROUND_ONE)),

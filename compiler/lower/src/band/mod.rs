@@ -12,8 +12,10 @@ mod link;
 mod rows;
 mod span;
 
+use crate::index::{Var, div_ceil};
 use crate::memory::{BufferId, Buffers};
-use crate::program::{Kernel, Phase, Program, Step, count_users};
+use crate::nest::Nest;
+use crate::program::{Band, Kernel, Phase, Program, Span, Step, count_users};
 use chain::Chain;
 use cut::Cut;
 use firnc_base::Target;
@@ -34,6 +36,14 @@ struct Bander<'a> {
 pub(crate) fn form(program: &mut Program, target: &Target) {
     let users = count_users(&program.steps);
     Bander { buffers: &mut program.buffers, target, users }.block(&mut program.steps);
+}
+
+/// A band of one nest, each step of which has at least `least` steps of `axis`.
+pub(crate) fn in_blocks(nest: Nest, axis: Var, least: i64) -> Band {
+    let rate = (least..2 * least).find(|rate| axis.extent % rate == 0).unwrap_or(least);
+    let (axes, spans) = (vec![vec![Some(axis)]], vec![Span::own(rate)]);
+    let cut = Cut { level: 0, axes, spans, links: Vec::new(), steps: div_ceil(axis.extent, rate) };
+    cut.apply(vec![nest], &mut Buffers::default())
 }
 
 impl Bander<'_> {
@@ -76,7 +86,7 @@ impl Bander<'_> {
             start += length;
             let members = &old[next_owner..owners[start - 1] + 1];
             kernel.insts.extend(members.iter().flat_map(|member| &member.insts));
-            kernel.is_winograd |= members.iter().any(|member| member.is_winograd);
+            kernel.has_tiles |= members.iter().any(|member| member.has_tiles);
             next_owner += members.len();
             let members = phases.by_ref().take(length);
             match cut {

@@ -6,6 +6,7 @@ mod band;
 mod excerpt;
 mod function;
 mod loops;
+mod pairs;
 mod prefetch;
 mod reduce;
 mod sort;

@@ -4,14 +4,16 @@ use super::function::Emitter;
 use super::loops::{Loop, OpenNest};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
-use crate::nest::{Reduction, Term};
+use crate::nest::{Pairs, Reduction, Term};
 use firnc_loops::Value;
 
 /// A tile's accumulators are listed by partial sum, then by point, then by result.
-struct Tile<'a> {
-    reduction: &'a Reduction,
+pub(super) struct Tile<'a> {
+    pub reduction: &'a Reduction,
     /// One for each accumulator of a partial sum, and the lanes that the accumulator has.
-    points: Vec<(Point, usize)>,
+    pub points: Vec<(Point, usize)>,
+    /// Whether the code that is being emitted takes steps in pairs.
+    pub is_paired: bool,
 }
 
 impl Tile<'_> {
@@ -70,6 +72,7 @@ impl Emitter<'_> {
         let mut tile = Tile {
             reduction,
             points: site.points(schedule.group).into_iter().zip(widths).collect(),
+            is_paired: false,
         };
 
         self.loaded.clear();
@@ -81,8 +84,11 @@ impl Emitter<'_> {
             let splat = |&id| self.builder.splat(start.value(id), *lanes);
             accumulators.extend(reduction.initial.iter().map(splat));
         }
-        let accumulators =
-            self.reduction_loops(site, &tile, accumulators.repeat(schedule.partials as usize));
+        let accumulators = accumulators.repeat(schedule.partials as usize);
+        let accumulators = match schedule.pairs(nest) {
+            Some(pairs) => self.in_pairs_or_plainly(site, &mut tile, pairs, accumulators),
+            None => self.reduction_loops(site, &tile, accumulators),
+        };
 
         let total = |point| {
             let partials = (0..schedule.partials as usize)
@@ -99,7 +105,7 @@ impl Emitter<'_> {
     }
 
     /// Opens the loop over the next reduced axis.
-    fn reduction_loops(
+    pub(super) fn reduction_loops(
         &mut self,
         site: &mut OpenNest,
         tile: &Tile,
@@ -112,7 +118,8 @@ impl Emitter<'_> {
             return self.steps(site, tile, ranges, accumulators);
         }
         let (axis, is_last) = (axes[depth], depth + 1 == axes.len());
-        let size = if is_last { schedule.trip_steps * schedule.reduced_lanes } else { 1 };
+        let steps = if tile.is_paired { Pairs::PERIOD } else { schedule.trip_steps };
+        let size = if is_last { steps * schedule.reduced_lanes } else { 1 };
         let (whole, rest) = (axis.extent / size, axis.extent % size);
         let mut trip = |this: &mut Self, counter: Index, count, accumulators| {
             let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
@@ -157,6 +164,10 @@ impl Emitter<'_> {
 
         self.loaded.clear();
         self.prefetch_weights(site);
+        if tile.is_paired {
+            let points = work.into_iter().map(|(_, point)| point).collect();
+            return self.paired_steps(site.nest, points, accumulators);
+        }
         for (slot, mut point) in work {
             self.evaluate(site.nest, &site.terms.body, &mut point);
             let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();

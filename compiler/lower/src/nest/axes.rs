@@ -68,14 +68,17 @@ impl Nest {
     }
 
     fn mergeable_axes(&self) -> Option<(Var, Var)> {
-        let pairs = self.axes.windows(2).chain(self.reduced_axes().windows(2));
-        pairs.map(|pair| (pair[0], pair[1])).find(|&(outer, inner)| {
-            let as_one = |index: &Index| {
-                let strides = index.stride(outer).zip(index.stride(inner));
-                strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
-            };
-            self.serial.contains(&outer) == self.serial.contains(&inner)
-                && self.indices().all(as_one)
-        })
+        // Pairs have been counted off along the last reduced axis as it is.
+        let reduced = if self.pairs().is_some() { &[] } else { self.reduced_axes() };
+        self.axes.windows(2).chain(reduced.windows(2)).map(|pair| (pair[0], pair[1])).find(
+            |&(outer, inner)| {
+                let as_one = |index: &Index| {
+                    let strides = index.stride(outer).zip(index.stride(inner));
+                    strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
+                };
+                self.serial.contains(&outer) == self.serial.contains(&inner)
+                    && self.indices().all(as_one)
+            },
+        )
     }
 }

@@ -3,7 +3,7 @@
 use super::{Nest, Reduction, Store, Term, TermId};
 use crate::index::{Index, Name, Var};
 use crate::memory::Access;
-use firnc_base::{BinaryOp, ElementType, Literal};
+use firnc_base::{BinaryOp, ElementType, Literal, Number};
 use firnc_hlo::Op;
 use rustc_hash::FxHashMap;
 
@@ -52,6 +52,12 @@ impl Nest {
 }
 
 impl NestBuilder {
+    /// Starts a nest over some of the axes of another. Indices mean the same in both.
+    pub(crate) fn beside(other: &Nest, axes: &[Var]) -> Self {
+        let nest = Nest { axes: axes.to_vec(), axes_made: other.axes_made, ..Nest::default() };
+        Self { nest, ..Self::default() }
+    }
+
     /// Adds an axis to the box, inside those that it has.
     pub(crate) fn axis(&mut self, extent: usize) -> Index {
         let axis = self.nest.new_axis(extent as i64);
@@ -88,6 +94,10 @@ impl NestBuilder {
 
     pub(crate) fn constant(&mut self, scalar: &Literal) -> TermId {
         self.term(Term::Constant(scalar.bits(0)), scalar.shape().element)
+    }
+
+    pub(crate) fn number(&mut self, element: ElementType, number: impl Into<Number>) -> TermId {
+        self.constant(&Literal::from_number(element, number))
     }
 
     pub(crate) fn load(&mut self, from: Access, element: ElementType) -> TermId {
@@ -131,10 +141,22 @@ impl NestBuilder {
         if axes.iter().all(|axis| axis.extent == 1) {
             return element;
         }
-        let initial = vec![self.identity(op, self.element(element))];
-        let operands = self.operands([self.element(element); 2]);
-        let combined = vec![self.binary(op, operands[0], operands[1])];
-        self.reduce(Reduction { axes, initial, elements: vec![element], combined })[0]
+        self.fold_each(op, axes, vec![element])[0]
+    }
+
+    /// Reduces several elements of one type side by side.
+    pub(crate) fn fold_each(
+        &mut self,
+        op: BinaryOp,
+        axes: Vec<Var>,
+        elements: Vec<TermId>,
+    ) -> Vec<TermId> {
+        let (count, ty) = (elements.len(), self.element(elements[0]));
+        let initial = vec![self.identity(op, ty); count];
+        let operands = self.operands(vec![ty; 2 * count]);
+        let combined = (0..count).map(|i| self.binary(op, operands[i], operands[count + i]));
+        let combined = combined.collect();
+        self.reduce(Reduction { axes, initial, elements, combined, pairs: None })
     }
 
     /// The arguments of a combiner or a comparator.

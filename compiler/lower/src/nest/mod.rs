@@ -57,6 +57,26 @@ pub(crate) struct Reduction {
     pub elements: Vec<TermId>,
     /// The next accumulators, from operands that are the accumulators and then the elements.
     pub combined: Vec<TermId>,
+    pub pairs: Option<Pairs>,
+}
+
+/// Lets a sum of products take some of its steps in pairs. It then starts from the sum of these
+/// two terms. That of a row is NaN if the row must be summed plainly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pairs {
+    pub row_start: TermId,
+    pub column_start: TermId,
+}
+
+impl Pairs {
+    /// The steps along the last reduced axis after which the pattern repeats: a single one, a pair,
+    /// a single one, and a pair with the other sign.
+    pub(crate) const PERIOD: i64 = 6;
+
+    /// The sign of the pair that starts at `step`, or zero if none does.
+    pub(crate) fn sign(step: i64, steps: i64) -> i8 {
+        [0, 1, 0, 0, -1, 0][(step % Self::PERIOD) as usize] * i8::from(step + 1 < steps)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -215,6 +235,27 @@ impl Nest {
         (is_plain && elements.len() == 1).then_some(elements[0])
     }
 
+    /// The two factors, if the reduction adds up their products.
+    pub(crate) fn factors(&self) -> Option<[TermId; 2]> {
+        match self.term(self.summand()?) {
+            Term::Apply(Op::Binary(BinaryOp::Multiply), factors) => Some([factors[0], factors[1]]),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn pairs(&self) -> Option<Pairs> {
+        self.reduction.as_ref()?.pairs
+    }
+
+    /// Takes the arrays of the rows' starts and of the columns'.
+    pub(crate) fn allow_pairs(&mut self, starts: [Access; 2]) {
+        let [row_start, column_start] = starts.map(|from| {
+            self.terms.push((Term::Load(from), ElementType::F32));
+            TermId(self.terms.len() as u32 - 1)
+        });
+        self.reduction.iter_mut().for_each(|it| it.pairs = Some(Pairs { row_start, column_start }));
+    }
+
     /// The terms that combine accumulators with elements.
     pub(crate) fn combiner(&self) -> Vec<TermId> {
         self.closure(self.reduction.iter().flat_map(|reduction| reduction.combined.clone()))
@@ -279,7 +320,10 @@ impl Nest {
             terms.into_iter().map(flops).sum()
         };
         let step = count(self.body()) + u64::from(self.reduction.is_some());
-        let point = step * volume(self.reduced_axes()) as u64 + count(self.epilogue());
+        let steps = volume(self.reduced_axes()) as u64;
+        // The additions of a pair run beside the multiplications, and a roofline knows only those.
+        let steps = if self.pairs().is_some() { steps - steps / 3 } else { steps };
+        let point = step * steps + count(self.epilogue());
         point.saturating_mul(self.points() as u64)
     }
 }

@@ -145,7 +145,7 @@ impl Planner {
 
     fn kernel(&mut self, site: &Site) -> Kernel {
         let winograd = self.winograd_nests(site);
-        let kernel = Kernel { is_winograd: winograd.is_some(), ..Kernel::new(self.path.clone()) };
+        let kernel = Kernel { has_tiles: winograd.is_some(), ..Kernel::new(self.path.clone()) };
         let phases = match winograd {
             Some(nests) => nests.into_iter().map(Phase::Nest).collect(),
             None => self.phases(site),

@@ -56,7 +56,8 @@ pub(crate) struct Kernel {
     pub path: RegionPath,
     pub insts: Vec<Inst>,
     pub phases: Vec<Phase>,
-    pub is_winograd: bool,
+    /// Whether a convolution in it is done by Winograd's tiles.
+    pub has_tiles: bool,
     /// One for each nest of the phases, once they are final.
     pub schedules: Vec<Schedule>,
     /// For each phase, whether threads share it.
@@ -102,17 +103,17 @@ pub(crate) struct TopK {
 }
 
 impl Program {
-    /// Offers each nest to `prepare`, which may change it, and gives nests to run before it.
+    /// Offers each nest to `prepare`, with its kernel. It may change the nest, and gives nests to
+    /// run before it.
     pub(crate) fn prepare_nests<I: IntoIterator<Item = Nest>>(
         &mut self,
-        mut prepare: impl FnMut(&mut Nest, &mut Buffers) -> I,
+        mut prepare: impl FnMut(&Kernel, &mut Nest, &mut Buffers) -> I,
     ) {
         for kernel in kernels_mut(&mut self.steps) {
             for mut phase in std::mem::take(&mut kernel.phases) {
                 if let Phase::Nest(nest) = &mut phase {
-                    kernel
-                        .phases
-                        .extend(prepare(nest, &mut self.buffers).into_iter().map(Phase::Nest));
+                    let earlier = prepare(kernel, nest, &mut self.buffers);
+                    kernel.phases.extend(earlier.into_iter().map(Phase::Nest));
                 }
                 kernel.phases.push(phase);
             }
@@ -128,6 +129,15 @@ impl TopK {
 impl Kernel {
     pub(crate) fn new(path: RegionPath) -> Self {
         Self { path, ..Self::default() }
+    }
+
+    /// Whether it uses either of Winograd's algorithms.
+    pub(crate) fn is_winograd(&self) -> bool {
+        self.has_tiles || self.phases.iter().flat_map(Phase::nests).any(|it| it.pairs().is_some())
+    }
+
+    pub(crate) fn places(&self) -> impl Iterator<Item = (RegionPath, Inst)> {
+        self.insts.iter().map(|&inst| (self.path.clone(), inst))
     }
 
     pub(crate) fn hints(&self) -> impl Iterator<Item = BufferId> {

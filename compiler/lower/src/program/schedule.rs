@@ -2,7 +2,7 @@
 
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, BufferId};
-use crate::nest::{Nest, TermId, volume};
+use crate::nest::{Nest, Pairs, TermId, volume};
 
 /// An epilogue of more instructions than this needs the registers that the accumulators are in.
 const LONG_EPILOGUE: usize = 10;
@@ -69,6 +69,15 @@ impl Schedule {
         let is_plain = self.reduced_lanes == 1
             && nest.axes.iter().all(|&it| follows(it) == (Some(it) == self.vector));
         is_plain && reuse <= MAX_STREAM_REUSE
+    }
+
+    /// The nest's pairs, if the tile can take them: it must keep each sum in one lane, and each
+    /// vector within one row.
+    pub(crate) fn pairs(&self, nest: &Nest) -> Option<Pairs> {
+        let pairs = nest.pairs()?;
+        let crosses_rows = |axis| nest.load(pairs.row_start).offset.mentions(axis);
+        let is_plain = (self.reduced_lanes, self.partials, self.unrolled) == (1, 1, 0);
+        (is_plain && !self.vector.is_some_and(crosses_rows)).then_some(pairs)
     }
 
     /// How many steps of an axis one tile covers.

@@ -51,11 +51,11 @@ impl Schedules {
                     .suggest(name, kernels.iter().map(|kernel| kernel.name.as_str())));
             };
             ensure!(
-                kernel.is_winograd || request.winograd != Some(true),
-                "{place}: `{name}` cannot use Winograd, which is for large, dense f32 convolutions \
-             with constant weights, and only if it is not switched off"
+                kernel.is_winograd() || request.winograd != Some(true),
+                "{place}: `{name}` cannot use Winograd, which is for large, dense f32 products \
+                 and convolutions with constant weights, and only if it is not switched off"
             );
-            if kernel.is_winograd && request.winograd == Some(false) {
+            if kernel.is_winograd() && request.winograd == Some(false) {
                 direct.push(*kernel);
             }
         }

@@ -48,7 +48,7 @@ fn describe_nest(nest: &Nest, schedule: &Schedule) -> Vec<String> {
 }
 
 pub(crate) fn describe(kernel: &Kernel) -> String {
-    let mut words = Vec::from_iter(kernel.is_winograd.then(|| "algorithm=winograd".to_string()));
+    let mut words = Vec::from_iter(kernel.is_winograd().then(|| "algorithm=winograd".to_string()));
     words.push(format!("threads={}", if kernel.parallel.contains(&true) { "on" } else { "off" }));
     let mut schedules = kernel.schedules.iter();
     for phase in &kernel.phases {

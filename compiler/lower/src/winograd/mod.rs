@@ -11,7 +11,7 @@ pub(crate) use choice::padding_to_whole_tiles;
 use crate::classes::flows_elementwise;
 use crate::formula::{Expression, Formula};
 use crate::index::Index;
-use crate::memory::{Access, BufferId, Buffers, View};
+use crate::memory::{Access, BufferId, Buffers, View, spread_pitch};
 use crate::nest::{Nest, NestBuilder, TermId};
 use choice::{Budget, Problem};
 use firnc_base::{BinaryOp, ElementType::F32, Shape};
@@ -125,8 +125,7 @@ impl Winograd<'_> {
     }
 
     fn allocate(&self, features: usize, buffers: &mut Buffers) -> Transformed {
-        // An odd number of cache lines from tile to tile spreads them over the cache's sets.
-        let pitch = ((self.points() * features).div_ceil(16) | 1) * 16;
+        let pitch = spread_pitch(self.points() * features);
         let shape = Shape::new(F32, [&self.places()[..], &[pitch]].concat());
         Transformed { view: buffers.add_temporary(shape), features }
     }

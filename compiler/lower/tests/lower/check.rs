@@ -28,9 +28,14 @@ pub(crate) fn check_random(count: u64, program: impl Fn(&mut Sizes) -> Case) {
     }
 }
 
+/// Takes an element's position and its value.
+type Edit = Box<dyn Fn(usize, f32) -> f32>;
+
 pub(crate) struct Case {
     text: String,
     weights: usize,
+    /// Changes to the random values of `f32` parameters, by their position.
+    edits: Vec<(usize, Edit)>,
     pub options: Options,
 }
 
@@ -41,7 +46,7 @@ pub(crate) fn case(entry: impl AsRef<str>) -> Case {
 
 pub(crate) fn case_with(regions: &str, entry: impl AsRef<str>) -> Case {
     let text = format!("HloModule test\n{REGIONS}{regions}\nENTRY main {{\n{}\n}}", entry.as_ref());
-    Case { text, weights: 0, options: Options::default() }
+    Case { text, weights: 0, edits: Vec::new(), options: Options::default() }
 }
 
 /// Floats around zero, any bytes, and wider integers that reach a little beyond a small array's indices.
@@ -62,6 +67,31 @@ impl Case {
         Self { weights: count, ..self }
     }
 
+    pub(crate) fn edit(
+        mut self,
+        parameter: usize,
+        edit: impl Fn(usize, f32) -> f32 + 'static,
+    ) -> Self {
+        self.edits.push((parameter, Box::new(edit)));
+        self
+    }
+
+    /// The value of each parameter, weights too.
+    pub(crate) fn values(&self) -> Vec<Literal> {
+        let (mut rng, shapes) = (SmallRng::seed_from_u64(1), self.parse().entry.parameter_shapes());
+        let mut values: Vec<_> = shapes.iter().map(|shape| random(shape, &mut rng)).collect();
+        for (parameter, edit) in &self.edits {
+            let old = values[*parameter].elements().iter().enumerate();
+            let new = Vec::from_iter(old.map(|(position, &value)| edit(position, value)));
+            values[*parameter] = Literal::new(&*shapes[*parameter].dims, &new);
+        }
+        values
+    }
+
+    fn parse(&self) -> Module {
+        firnc_hlo::parse(&self.text).unwrap_or_else(|error| panic!("{error}"))
+    }
+
     /// The module after fusion, and arguments for it.
     pub(crate) fn fused(&self) -> (Module, Vec<Literal>) {
         let (module, arguments) = self.module();
@@ -69,11 +99,8 @@ impl Case {
     }
 
     fn module(&self) -> (Module, Vec<Literal>) {
-        let module = firnc_hlo::parse(&self.text).unwrap_or_else(|error| panic!("{error}"));
-        let (mut rng, mut builder) = (SmallRng::seed_from_u64(1), Builder::new());
-        let shapes = module.entry.parameter_shapes();
-        let mut arguments: Vec<_> = shapes.iter().map(|shape| random(shape, &mut rng)).collect();
-        let weights = arguments.split_off(shapes.len() - self.weights);
+        let (module, mut arguments, mut builder) = (self.parse(), self.values(), Builder::new());
+        let weights = arguments.split_off(arguments.len() - self.weights);
         let mut values: Vec<_> =
             arguments.iter().map(|it| builder.parameter(it.shape().clone())).collect();
         values.extend(weights.into_iter().map(|data| builder.constant(data)));
@@ -83,8 +110,18 @@ impl Case {
 
     /// Lowers for a CPU with AVX-512, whatever the host is.
     pub(crate) fn lower(&self) -> Result<Lowered> {
-        let machine = Machine::new("x86_64-linux-gnu", "znver5", "")?;
+        self.lower_for("znver5")
+    }
+
+    pub(crate) fn lower_for(&self, cpu: &str) -> Result<Lowered> {
+        let machine = Machine::new("x86_64-linux-gnu", cpu, "")?;
         firnc_lower::lower(&self.fused().0, &machine.target(), &self.options)
+    }
+
+    /// The results of the kernels for a CPU with AVX-512.
+    pub(crate) fn run(&self) -> Vec<Literal> {
+        firnc_llvm::run(&Machine::host(), self.lower().unwrap().module, &self.module().1, 1)
+            .unwrap()
     }
 
     /// The schedules for a CPU with AVX-512, a kernel on each line.

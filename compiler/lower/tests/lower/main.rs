@@ -7,4 +7,5 @@ mod control_flow;
 mod fusion;
 mod movement;
 mod ordering;
+mod pairs;
 mod schedules;

@@ -3,12 +3,13 @@ use firnc_base::Result;
 use firnc_lower::Schedules;
 
 fn product() -> Case {
-    case(
+    let mut program = case(
         "x = f32[30,50] parameter(0)
          w = f32[50,70] parameter(1)
          ROOT d = f32[30,70] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
-    )
-    .weights(1)
+    );
+    program.options.winograd = false;
+    program.weights(1)
 }
 
 fn scheduled(mut program: Case, text: &str) -> Result<Case> {

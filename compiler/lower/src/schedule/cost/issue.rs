@@ -23,6 +23,12 @@ const EXPOSED_LOADS: f64 = 0.12;
 /// How much slower loads are that evict each other, or that straddle panels.
 const CONFLICT_FACTOR: f64 = 3.0;
 
+/// With pairs, three steps take the time of two. The core is then so busy that loads show more.
+const PAIRED_SLOTS: f64 = 2.0 / 3.0;
+const PAIRED_LOADS: f64 = 0.1;
+/// The two elements of a row, and the sums on their way to being multiplied.
+const PAIR_TEMPORARIES: i64 = 4;
+
 /// A tile of a schedule: a whole one, or one at an edge.
 struct Tile<'a> {
     schedule: &'a Schedule,
@@ -72,6 +78,9 @@ impl Model<'_> {
         let kept: f64 = kept.map(|operand| operand.count(schedule.vector, across)).sum();
         let temporaries = (self.step_cost as i64).clamp(1, 6);
         let accumulators = schedule.rows * across * schedule.partials * results;
+        if schedule.pairs(self.nest).is_some() {
+            return accumulators + 2 * kept as i64 + PAIR_TEMPORARIES;
+        }
         accumulators + kept as i64 * taps * self.unpacked + temporaries
     }
 
@@ -97,8 +106,11 @@ impl Model<'_> {
     fn reduction(&self, tile: &Tile, last: Var) -> Cost {
         let (schedule, across) = (tile.schedule, div_ceil(tile.width, tile.schedule.group));
         let accumulators = (tile.rows * across) as f64;
-        let arithmetic = accumulators * self.step_cost;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
+        let arithmetic = match schedule.pairs(self.nest) {
+            Some(_) => PAIRED_SLOTS * accumulators + PAIRED_LOADS * loads,
+            None => accumulators * self.step_cost,
+        };
         let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
         let latency =
             (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;

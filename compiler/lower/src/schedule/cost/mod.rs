@@ -13,6 +13,8 @@ use firnc_hlo::Op;
 pub(super) use operand::{Lanes, Operand, Role};
 
 const L2_BYTES_PER_CYCLE: f64 = 56.0;
+/// A loop with pairs fills the core's queues sooner, so fewer of its loads are under way at once.
+const PAIRED_L2_BYTES_PER_CYCLE: f64 = 36.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
 /// Far more than cores really trade, since a model may well run on one thread.
 const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
@@ -82,7 +84,9 @@ impl<'a> Model<'a> {
 
     /// The time for the nest, given the time to issue its instructions.
     pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
-        let near = self.missed_bytes(schedule, self.target.l1_bytes) / L2_BYTES_PER_CYCLE;
+        let is_paired = schedule.pairs(self.nest).is_some();
+        let bandwidth = if is_paired { PAIRED_L2_BYTES_PER_CYCLE } else { L2_BYTES_PER_CYCLE };
+        let near = self.missed_bytes(schedule, self.target.l1_bytes) / bandwidth;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
         let exposed = NEAR_EXPOSED * (near + issue) + FAR_EXPOSED * far;
         issue.max(near).max(far) + exposed + self.trading_cycles(schedule)

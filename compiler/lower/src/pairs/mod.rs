@@ -1,0 +1,98 @@
+//! Winograd's inner product, which trades multiplications for additions:
+//!
+//! ```text
+//! x1 * w1 + x2 * w2 = (x1 + w2) * (x2 + w1) - x1 * x2 - w1 * w2
+//! ```
+//!
+//! The last two terms belong to a row alone and to a column alone, so they are summed once. On a
+//! core with spare adders, one such pair and one plain step take the time of two plain steps.
+//!
+//! The error grows with `|x|^2 + |w|^2`, where a plain sum's grows with the sum of `|x * w|`. So
+//! each row and each column is first scaled to one length, by a power of two. A row for which the
+//! one bound is still much worse than the other is summed plainly.
+//!
+//! Columns are scaled before bands are formed, alike for every CPU that shares the weights. Rows
+//! are scaled after that, so that the extra nests join the bands that suit the product.
+
+mod columns;
+mod matrix;
+mod placement;
+mod rows;
+
+pub(crate) use columns::scale_columns;
+pub(crate) use placement::scale_rows;
+
+use crate::index::Var;
+use crate::memory::Access;
+use crate::nest::{Nest, Term, TermId, volume};
+use firnc_base::{BinaryOp, ElementType::F32};
+
+/// With fewer rows than this, a product waits for its weights rather than for its arithmetic.
+const LEAST_ROWS: i64 = 7;
+/// Judging and scaling a row takes about as long as pairs save on this many columns...
+const COLUMNS_FOR_A_ROW: f64 = 32.0;
+/// ...and starting and scaling a sum as long as they save on this many steps.
+const STEPS_FOR_A_SUM: f64 = 16.0;
+/// The most of the saving that those two may take.
+const MOST_SPENT: f64 = 0.8;
+
+/// A nest that multiplies rows of data by columns of weights.
+struct Product {
+    /// The loads of the two factors.
+    x: TermId,
+    w: TermId,
+    /// The axes that only `x` follows, that only `w` follows, and that are summed over.
+    rows: Vec<Var>,
+    columns: Vec<Var>,
+    steps: Vec<Var>,
+}
+
+impl Product {
+    fn of(nest: &Nest, is_weight: impl Fn(&Access) -> bool) -> Option<Self> {
+        let load = |id| match nest.term(id) {
+            Term::Load(access) if nest.element(id) == F32 => Some((id, access)),
+            _ => None,
+        };
+        let [a, b] = nest.factors()?.map(load);
+        let ((x, data), (w, weights)) = if is_weight(a?.1) { (b?, a?) } else { (a?, b?) };
+        let follows = |access: &Access, axis: &Var| access.offset.mentions(*axis);
+        let (rows, columns): (Vec<_>, _) = nest.axes.iter().partition(|axis| follows(data, axis));
+        let steps = nest.reduced_axes().to_vec();
+        // That leaves out the batches of small products in Winograd's tiles, which gain nothing.
+        let is_matrix = columns.iter().chain(&steps).all(|axis| follows(weights, axis))
+            && !rows.iter().any(|axis| follows(weights, axis));
+        (is_matrix && is_weight(weights) && !is_weight(data)).then_some(Self {
+            x,
+            w,
+            rows,
+            columns,
+            steps,
+        })
+    }
+
+    /// Whether pairs save more than they cost.
+    fn pays(&self) -> bool {
+        let [columns, steps] = [&self.columns, &self.steps].map(|axes| volume(axes) as f64);
+        let spent = COLUMNS_FOR_A_ROW / columns + STEPS_FOR_A_SUM / steps;
+        spent <= MOST_SPENT
+    }
+
+    fn has_rows(&self) -> bool {
+        volume(&self.rows) >= LEAST_ROWS
+    }
+}
+
+/// Makes a nest load one factor from its `scaled` copy, and multiply its sums by `scale`.
+fn take_scaled(nest: &mut Nest, factor: TermId, scaled: Access, scale: &Access) {
+    nest.redirect_load(factor, scaled);
+    let types = Vec::from_iter(nest.terms.iter().map(|term| term.1));
+    nest.rewrite(|new, id, term| {
+        let is_sum = matches!(term, Term::Reduced(_));
+        let mut value = new.term(term, types[id.index()]);
+        if is_sum {
+            let scale = new.load(scale.clone(), F32);
+            value = new.binary(BinaryOp::Multiply, value, scale);
+        }
+        value
+    });
+}

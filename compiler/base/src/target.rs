@@ -19,6 +19,8 @@ pub struct Target {
     pub rounding: bool,
     /// Whether taking a float apart, and scaling it by a power of two, are one instruction each.
     pub exponent_instructions: bool,
+    /// Whether each lane can pick from 32 words in one instruction.
+    pub lookup: bool,
     /// Whether converting between `f16` and `f32` is one instruction.
     pub half_conversion: bool,
     /// Whether adding the products of two pairs of 16-bit integers is one instruction.

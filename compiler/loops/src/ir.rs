@@ -106,8 +106,8 @@ pub enum Op {
     Binary(BinaryOp, Value, Value),
     /// `a * b + c`, rounded once where the CPU can.
     MultiplyAdd(Value, Value, Value),
-    /// `x * 2^n`, for a float `n` that is whole and at most twice the greatest exponent less two
-    /// in magnitude (252 for `f32`).
+    /// `x * 2^floor(n)`, for a float `n` that is at most twice the greatest exponent less two in
+    /// magnitude (252 for `f32`).
     Scale(Value, Value),
     /// `floor(log2(|x|))` as a float: minus infinity for zero, and infinity for infinity.
     Exponent(Value),
@@ -126,6 +126,9 @@ pub enum Op {
     /// Picks lanes by position in the operands laid end to end. The operands have one type. With
     /// scalar operands this splats or assembles a vector, and with one position it extracts.
     Shuffle(Vec<Value>, Vec<usize>),
+    /// For each `s32` lane of the second operand, the lane of the first that its low five bits
+    /// name. The first is an `f32x32`.
+    Lookup(Value, Value),
 
     /// Consecutive elements. Lanes that are off in `mask` touch no memory, and read as zero.
     Load {
@@ -217,6 +220,9 @@ pub struct CustomCall {
 }
 
 impl Vector {
+    /// What [`Op::Lookup`] picks from.
+    pub const TABLE: Self = Self { element: ElementType::F32, lanes: 32 };
+
     pub fn new(element: ElementType, lanes: usize) -> Self {
         Self { element, lanes }
     }

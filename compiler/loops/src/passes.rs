@@ -2,7 +2,7 @@
 
 use crate::math::Math;
 use crate::*;
-use firnc_base::{BinaryOp, Pass, Pipeline, Target};
+use firnc_base::{BinaryOp, Pass, Pipeline, Target, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{cell::RefCell, mem};
 
@@ -97,27 +97,40 @@ fn is_index_arithmetic(Instruction { results, op }: &Instruction, types: &[Type]
 
 fn expand(mut module: Module, target: &Target) -> Module {
     for function in &mut module.functions {
+        let uses = count_uses(function);
         let builder = Builder::resume(mem::take(&mut function.types), target.index_type());
         let constants = RefCell::new(&mut module.constants);
         let math = Math { builder: RefCell::new(builder), constants, target };
-        expand_in(&mut function.body, &math, &mut FxHashMap::default());
+        expand_in(&mut function.body, &math, &uses, &mut FxHashMap::default());
         function.types = math.builder.into_inner().into_types();
     }
     module
 }
 
-fn expand_in(block: &mut Block, math: &Math, replaced: &mut FxHashMap<Value, Value>) {
+fn expand_in(block: &mut Block, math: &Math, uses: &[u32], replaced: &mut FxHashMap<Value, Value>) {
     let replace = |value: &mut Value, replaced: &FxHashMap<_, _>| {
         *value = replaced.get(value).copied().unwrap_or(*value);
     };
     math.builder.borrow_mut().begin_instructions();
+    // What each `logistic` with a single use is of, by its expansion.
+    let mut gates = FxHashMap::default();
     for mut instruction in mem::take(&mut block.instructions) {
         instruction.op.for_each_operand_mut(|operand| replace(operand, replaced));
-        instruction.op.blocks_mut().for_each(|block| expand_in(block, math, replaced));
+        instruction.op.blocks_mut().for_each(|block| expand_in(block, math, uses, replaced));
         let result = instruction.results.first().copied();
-        match result.and_then(|result| Some((result, math.expand(&instruction.op, result)?))) {
-            Some((result, expanded)) => drop(replaced.insert(result, expanded)),
-            None => math.builder.borrow_mut().append(instruction),
+        let expand = |result| match instruction.op {
+            Op::Binary(BinaryOp::Multiply, a, b) => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(factor, gate)| math.gate(factor, *gates.get(&gate)?)),
+            _ => math.expand(&instruction.op, result),
+        };
+        let Some((result, expanded)) = result.zip(result.and_then(expand)) else {
+            math.builder.borrow_mut().append(instruction);
+            continue;
+        };
+        replaced.insert(result, expanded);
+        if let (Op::Unary(UnaryOp::Logistic, x), 1) = (instruction.op, uses[result.0 as usize]) {
+            gates.insert(expanded, x);
         }
     }
     block.instructions = math.builder.borrow_mut().end_instructions();

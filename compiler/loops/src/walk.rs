@@ -26,7 +26,7 @@ macro_rules! traversals {
                 Op::Unary(_, x) | Op::Convert(x) | Op::Bitcast(x) => visit(x),
                 Op::Exponent(x) | Op::Mantissa(x) | Op::If { condition: x, .. } => visit(x),
                 Op::Binary(_, x, y) | Op::Compare(_, x, y) => each!([x, y]),
-                Op::Scale(x, y) | Op::ByteProducts(x, y) => each!([x, y]),
+                Op::Scale(x, y) | Op::ByteProducts(x, y) | Op::Lookup(x, y) => each!([x, y]),
                 Op::MultiplyAdd(x, y, z) | Op::Select(x, y, z) => each!([x, y, z]),
                 Op::Shuffle(values, _) | Op::While { carried: values, .. } => each!(values),
                 Op::Call { arguments, .. } | Op::CallExtern { arguments, .. } => each!(arguments),

@@ -13,6 +13,7 @@ fn target(has_everything: bool) -> Target {
         exponent_instructions: has_everything,
         pair_products: has_everything,
         byte_products: has_everything,
+        lookup: has_everything,
         spare_adders: has_everything,
         half_conversion: has_everything,
         square_root_bytes: if has_everything { 8 } else { 0 },

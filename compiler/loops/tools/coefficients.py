@@ -14,6 +14,7 @@ Array = NDArray[np.float64]
 HALF_LN_2 = math.log(2) / 2 * 1.0001
 TANH_LIMIT = 8.25
 ERF_LIMIT = 3.8125
+ENTRIES = 32
 
 
 def nodes(low: float, high: float, count: int = 2000) -> Array:
@@ -51,6 +52,31 @@ def powers(x: Array, first: int, last: int) -> Array:
 def exp() -> list[float]:
     r = nodes(-HALF_LN_2, HALF_LN_2)
     return [1.0, *minimax(powers(r, 1, 5), np.expm1(r), lambda _: np.exp(r))]
+
+
+def exp_step() -> list[float]:
+    r = nodes(-HALF_LN_2 / ENTRIES, HALF_LN_2 / ENTRIES)
+    return list(minimax(powers(r, 1, 2), np.expm1(r), lambda _: np.exp(r)))
+
+
+def log_step() -> list[float]:
+    r = nodes(-1 / 63, 1 / 32)
+    ratio = np.log1p(r) / r
+    return [1.0, *minimax(powers(r, 1, 3), ratio - 1, lambda _: ratio)]
+
+
+def log_entry(position: int) -> tuple[float, float]:
+    """For a mantissa whose first bits are `position`: a factor that brings it near one, and what
+    to add to the logarithm. The factor is picked so that this is an f32, all but exactly."""
+    is_halved = position >= ENTRIES // 2
+    octave = float(np.float32(math.log(2))) if is_halved else 0.0
+    if position in (0, ENTRIES - 1):
+        return 1.0, octave
+    middle = (1 + (position + 0.5) / ENTRIES) / (2 if is_halved else 1)
+    factors = (1 / middle + np.arange(-500, 500) * 2.0**-23).astype(np.float32).astype(np.float64)
+    offsets = octave - np.log(factors)
+    best = np.abs(offsets - offsets.astype(np.float32)).argmin()
+    return float(factors[best]), float(offsets[best])
 
 
 def logistic() -> list[float]:
@@ -117,6 +143,14 @@ def main() -> None:
     doc = "`tanh(r / 2) = r * (b + c * E) / E` there too, with `E = a + r^2`."
     table("LOGISTIC", doc, logistic())
     table("LOG", "`2 * atanh(s) / s` in `s^2`, for `|s| <= 0.2`.", log())
+    steps = [2 ** (i / ENTRIES) for i in range(ENTRIES)]
+    table("POWERS_OF_TWO", "`2^(i / 32)`.", steps, single=False)
+    table("EXP_STEP", "`(exp(r) - 1) / r` for `|r| <= ln(2) / 64`.", exp_step())
+    factors, offsets = zip(*map(log_entry, range(ENTRIES)), strict=True)
+    table("LOG_FACTORS", "Each brings the mantissas with one set of first bits near one.", factors)
+    doc = "Minus their logarithms, and `ln(2)` more where the mantissa has been halved."
+    table("LOG_OFFSETS", doc, offsets)
+    table("LOG_STEP", "`log(1 + r) / r` for what the factors leave.", log_step())
     functions = [
         ("TANH", math.tanh, TANH_LIMIT, 1.0, 4),
         ("ERF", math.erf, ERF_LIMIT, 2 / math.sqrt(math.pi), 5),

@@ -181,6 +181,7 @@ impl<'a, 'c> Body<'a, 'c> {
                 }
                 sum
             }
+            Op::Lookup(..) => code.look_up(ty, operands[0], operands[1]),
             Op::Scale(..) => code.avx512("scalef", ty, &operands, None),
             Op::Exponent(_) => code.avx512("getexp", ty, &operands, None),
             Op::Mantissa(_) => code.avx512("getmant", ty, &operands, Some(AROUND_ONE)),

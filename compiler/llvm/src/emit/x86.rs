@@ -33,6 +33,17 @@ impl<'c> Code<'_, 'c> {
         })
     }
 
+    /// A table fills two of the widest registers, however few the positions are.
+    pub(super) fn look_up(&self, ty: Vector, table: Val<'c>, positions: Val<'c>) -> Val<'c> {
+        let register = Vector::new(ty.element, Vector::TABLE.lanes / 2);
+        let half = |first| self.shuffle(&[table], &Vec::from_iter(first..first + register.lanes));
+        let [low, high] = [0, register.lanes].map(half);
+        self.by_registers(ty, register, &[positions], |positions| {
+            let name = "llvm.x86.avx512.vpermi2var.ps.512";
+            result(self.call_intrinsic(name, &[], &[low, positions[0], high]))
+        })
+    }
+
     /// `sum` plus the products of the bytes of each lane. Registers have up to `widest` bytes.
     pub(super) fn add_byte_products(
         &self,

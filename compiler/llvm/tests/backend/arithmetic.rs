@@ -2,7 +2,7 @@
 
 use crate::support::{machines, map};
 use firnc_base::{BinaryOp, ElementType, Literal, UnaryOp};
-use firnc_loops::Op;
+use firnc_loops::{Op, Type, Vector};
 
 #[test]
 fn integer_operations_never_trap() {
@@ -79,5 +79,18 @@ fn floats_come_apart_alike_with_and_without_instructions_for_it() {
         };
         assert_eq!(text(Op::Exponent), "{0.0, 0.0, 4.0, -128.0, -inf, inf, 2.0}");
         assert_eq!(text(Op::Mantissa), "{1.0, 0.75, 0.75, 1.0, 1.0, 1.0, nan}");
+    }
+}
+
+#[test]
+fn lanes_look_up_a_table_alike_with_and_without_an_instruction_for_it() {
+    let positions = [Literal::new([7], &[0, 15, 16, 31, 32, -1, 1029])];
+    for (machine, lanes) in machines().iter().flat_map(|it| [(it, 1), (it, 4), (it, 32)]) {
+        let found = map(machine, lanes, &positions, ElementType::F32, |b, x| {
+            let table = b.literal(Vector::TABLE, (0..32u8).map(|i| f32::from(i).to_bits().into()));
+            let ty = Type::Vector(b.vector(x[0]).with_element(ElementType::F32));
+            b.pure(Op::Lookup(table, x[0]), ty)
+        });
+        assert_eq!(found.elements::<f32>(), [0.0, 15.0, 16.0, 31.0, 0.0, 31.0, 5.0]);
     }
 }

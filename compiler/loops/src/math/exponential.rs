@@ -1,5 +1,5 @@
 //! `exp` and `log`, and the functions of their family. The `f32` forms are what activations spend
-//! their time in, so their instructions are counted; the counts are for AVX-512.
+//! their time in, so they take as few instructions as can be.
 
 use super::coefficients::*;
 use super::expr::Expr;
@@ -34,7 +34,7 @@ impl Expr<'_, '_> {
     }
 
     /// `x - n * log(2)`.
-    fn less_octaves(self, n: Self) -> Self {
+    pub(super) fn less_octaves(self, n: Self) -> Self {
         let [high, low] = self.by_width(LN_2_SINGLE, LN_2_DOUBLE);
         n.mul_add(-low, n.mul_add(-high, self))
     }
@@ -44,7 +44,7 @@ impl Expr<'_, '_> {
         self.clamp(self.by_width(-104.0, -746.0), self.by_width(88.8, 709.9))
     }
 
-    /// `exp(x) = 2^n * exp(x - n * log(2))`, in 12 instructions.
+    /// `exp(x) = 2^n * exp(x - n * log(2))`.
     pub(crate) fn exp(self) -> Self {
         if self.element() == F32 { self.exp_with(&EXP) } else { self.exp_with(&exp_series(0, 13)) }
     }
@@ -67,26 +67,22 @@ impl Expr<'_, '_> {
     }
 
     /// With `exp(r) = p / q`, `logistic(x) = 2^n * p / (2^n * p + q)`: the division that is needed
-    /// anyway does half of the approximating. That makes 12 instructions.
+    /// anyway does half of the approximating.
     pub(crate) fn logistic(self) -> Self {
         if self.element() != F32 {
             let small = (-self.abs()).exp();
             return small.but_if(self.ge(0.0), 1.0) / (small + 1.0);
         }
-        let target = self.math.target;
         // At -88, `n` plus the bias is zero, and so is the power of two that is made from it.
-        let x = self.clamp(if target.exponent_instructions { -104.0 } else { -88.0 }, 20.0);
+        let x = self.clamp(-88.0, 20.0);
         let (n, biased) = x.octaves();
-        let r = if target.fused_multiply_add { n.mul_add(-LN_2, x) } else { x.less_octaves(n) };
+        let is_fused = self.math.target.fused_multiply_add;
+        let r = if is_fused { n.mul_add(-LN_2, x) } else { x.less_octaves(n) };
         let [a, b, c] = LOGISTIC.map(f64::from);
         let even = r.mul_add(r, a);
         let slope = even.mul_add(c, b);
         let (p, q) = (r.mul_add(slope, even), (-r).mul_add(slope, even));
-        let p = if target.exponent_instructions {
-            p.scale(n)
-        } else {
-            p * biased.low_bits_as_exponent()
-        };
+        let p = p * biased.low_bits_as_exponent();
         p / (p + q)
     }
 
@@ -97,7 +93,6 @@ impl Expr<'_, '_> {
         (self * square.polynomial(above) / square.polynomial(below)).clamp(-1.0, 1.0)
     }
 
-    /// 14 instructions.
     pub(crate) fn tanh(self) -> Self {
         if self.element() == F32 {
             return self.levelling_rational(TANH_LIMIT, &TANH_ABOVE, &TANH_BELOW);
@@ -116,7 +111,7 @@ impl Expr<'_, '_> {
         quotient.mul_add(-2.0, 1.0).but_if(is_small, quotient).flip_sign(self.sign_bit())
     }
 
-    /// 16 instructions. For `f64`, the series below one, and `1 - erfc(x)` from there on.
+    /// For `f64`, the series below one, and `1 - erfc(x)` from there on.
     pub(crate) fn erf(self) -> Self {
         if self.element() == F32 {
             return self.levelling_rational(ERF_LIMIT, &ERF_ABOVE, &ERF_BELOW);
@@ -130,7 +125,7 @@ impl Expr<'_, '_> {
         far.but_if(x.lt(1.0), near).flip_sign(self.sign_bit())
     }
 
-    /// `log(m * 2^e) = 2 * atanh((m - 1) / (m + 1)) + e * log(2)`, in 13 instructions.
+    /// `log(m * 2^e) = 2 * atanh((m - 1) / (m + 1)) + e * log(2)`.
     pub(crate) fn log(self) -> Self {
         if self.element() == F32 { self.log_with(&LOG) } else { self.log_with(&log_series(0, 11)) }
     }

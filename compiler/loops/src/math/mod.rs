@@ -12,6 +12,7 @@ mod expr;
 mod float;
 mod half;
 mod power;
+mod tables;
 mod trigonometric;
 
 pub(crate) use expr::Math;
@@ -36,7 +37,8 @@ impl Math<'_> {
                 expr(x).remainder(expr(y))
             }
             Op::Binary(BinaryOp::Atan2, y, x) => expr(y).atan2(expr(x)),
-            Op::Scale(x, n) if by_bits => expr(x).scale(expr(n)),
+            Op::Scale(x, n) if by_bits => expr(x).scale(expr(n).floor()),
+            Op::Lookup(table, x) if !self.target.lookup => expr(x).pick_from(expr(table)),
             Op::Exponent(x) if by_bits => expr(x).exponent(),
             Op::Mantissa(x) if by_bits => expr(x).mantissa(),
             Op::ByteProducts(x, y) if !self.target.byte_products => expr(x).byte_products(expr(y)),
@@ -50,6 +52,12 @@ impl Math<'_> {
         Some(expanded.value)
     }
 
+    /// `factor * logistic(x)`, if the target can save the multiplication.
+    pub(crate) fn gate(&self, factor: Value, x: Value) -> Option<Value> {
+        let [factor, x] = [factor, x].map(|value| Expr { math: self, value });
+        x.has_tables().then(|| (factor / x.inverse_logistic()).value)
+    }
+
     fn unary<'a, 'm>(&self, op: UnaryOp, x: Expr<'a, 'm>) -> Option<Expr<'a, 'm>> {
         Some(match op {
             UnaryOp::Floor if !self.target.rounding => x.floor(),
@@ -57,6 +65,9 @@ impl Math<'_> {
             UnaryOp::RoundNearestEven => x.round_nearest_even(),
             UnaryOp::Sqrt => x.sqrt(),
             UnaryOp::Rsqrt => x.like(1.0) / x.sqrt(),
+            UnaryOp::Exp if x.has_tables() => x.exp_by_table(),
+            UnaryOp::Log if x.has_tables() => x.log_by_table(),
+            UnaryOp::Logistic if x.has_tables() => x.like(1.0) / x.inverse_logistic(),
             UnaryOp::Exp => x.exp(),
             UnaryOp::Expm1 => x.expm1(),
             UnaryOp::Log => x.log(),

@@ -335,6 +335,7 @@ impl<'a> Printer<'a> {
             Op::Binary(op, ..) => plain(op.name()),
             Op::MultiplyAdd(..) => plain("multiply-add"),
             Op::ByteProducts(..) => plain("byte-products"),
+            Op::Lookup(..) => plain("lookup"),
             Op::Scale(..) => plain("scale"),
             Op::Exponent(_) => plain("exponent"),
             Op::Mantissa(_) => plain("mantissa"),

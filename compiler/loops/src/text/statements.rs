@@ -10,8 +10,8 @@ use firnc_base::{BinaryOp, Comparison, ElementType, Result, UnaryOp, error};
 type Parsed = (Op, Option<Type>);
 
 const KEYWORDS: &str = "literal index multiply-add byte-products scale exponent mantissa compare \
-    select convert bitcast splat shuffle load store gather prefetch copy allocate view for while if \
-    parallel call custom-call clock yield";
+    select convert bitcast splat shuffle lookup load store gather prefetch copy allocate view for \
+    while if parallel call custom-call clock yield";
 
 impl Parser<'_> {
     pub(super) fn operation(&mut self, result: Option<&Binding>) -> Result<Parsed> {
@@ -45,6 +45,12 @@ impl Parser<'_> {
                 gives(Op::Shuffle(vec![self.value()?], vec![0; ty.lanes]), ty)
             }
             "shuffle" => self.shuffle(),
+            "lookup" => {
+                let (table, (), positions) =
+                    (self.value()?, self.lexer.expect(",")?, self.value()?);
+                let ty = self.lanes_of(positions).with_element(Vector::TABLE.element);
+                gives(Op::Lookup(table, positions), ty)
+            }
             "index" => gives(Op::Affine(self.affine()?), INDEX),
             "clock" => gives(Op::Clock, INDEX),
             "allocate" | "view" if !result.is_some_and(Binding::is_buffer) => {

@@ -186,6 +186,15 @@ impl<'a> Checker<'a> {
             Op::ByteProducts(x, y) => {
                 arithmetic("byte-products", ty.element == ElementType::S32, &[result, x, y])
             }
+            Op::Lookup(table, positions) => {
+                let [table, positions] = [self.vector(table)?, self.vector(positions)?];
+                ensure!(
+                    table == Vector::TABLE && positions.element == ElementType::S32,
+                    "`lookup` takes an {} and lanes of s32, not {table} and {positions}",
+                    Vector::TABLE
+                );
+                gives(positions.with_element(table.element))
+            }
             Op::Scale(x, n) => on_floats("scale", &[result, x, n]),
             Op::Exponent(x) => on_floats("exponent", &[result, x]),
             Op::Mantissa(x) => on_floats("mantissa", &[result, x]),

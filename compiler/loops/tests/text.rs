@@ -122,9 +122,9 @@ fn indices_leave_the_loops_that_do_not_change_them() {
 
 #[test]
 fn activations_are_short() {
-    // `logistic` has a negation too, which is part of the instruction that uses it.
+    // The tables and the casts to integers are counted too, although they take no time.
     for (op, count) in
-        [("exponential", 12), ("logistic", 13), ("tanh", 14), ("erf", 16), ("log", 13)]
+        [("exponential", 13), ("logistic", 13), ("tanh", 14), ("erf", 16), ("log", 14)]
     {
         let text = lowered(
             &format!("%a: f32x16 = load %x[0] %b = {op} %a store %y[0], %b"),

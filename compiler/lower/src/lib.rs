@@ -3,7 +3,7 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins elementwise nests. `bytes`, `pairs` and `pack` prepare the factors of products.
+//! 2. `merge` joins nests over one box. `bytes`, `pairs` and `pack` prepare the factors of products.
 //! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
 //! 4. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
 //! 5. `arena` places the temporary buffers.
@@ -127,7 +127,7 @@ fn scheduled(entry: &hlo::Computation, target: &Target, options: &Options) -> Re
 fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
     let form = |direct: &[plan::Place]| -> Result<Program> {
         let mut program = plan::plan(entry, options, direct)?;
-        merge::elementwise_nests(&mut program);
+        merge::nests(&mut program);
         bytes::multiply_by_words(&mut program, target);
         let scaled = pairs::scale_columns(&mut program, target, options, direct);
         pack::pack_computed_operands(&mut program, target);

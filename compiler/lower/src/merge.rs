@@ -1,31 +1,34 @@
-//! Merges neighbouring elementwise nests over the same box into one that stores several values.
+//! Merges neighbouring nests over the same box into one that stores several values.
 //!
 //! Fusion stores a value that has several users. Where they all want just its own element, as the
 //! rounds of a random number generator or the gates of a recurrent cell do, it stays in a register.
+//! Reductions of the same elements, such as a mean and a maximum, share one pass over them.
 
-use crate::index::{Index, Var, gcd};
-use crate::memory::{Access, BufferId, Buffers};
-use crate::nest::{MAX_STORES, Nest, NestBuilder, Store, Term};
+use crate::index::{Index, gcd};
+use crate::memory::{Access, BufferId, Buffers, extents};
+use crate::nest::{MAX_STORES, Nest, NestBuilder, Reduction, Store, Term};
 use crate::program::{Kernel, Phase, Program, Step, count_users};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// Bounds the size of a kernel's code.
 const MAX_TERMS: usize = 400;
+/// Each result of a reduction needs accumulators of its own.
+const MAX_RESULTS: usize = 3;
 
 struct Merger<'a> {
     buffers: &'a Buffers,
     users: FxHashMap<BufferId, usize>,
 }
 
-pub(crate) fn elementwise_nests(program: &mut Program) {
+pub(crate) fn nests(program: &mut Program) {
     let users = count_users(&program.steps);
     Merger { buffers: &program.buffers, users }.block(&mut program.steps);
 }
 
-fn elementwise(kernel: &Kernel) -> Option<&Nest> {
+fn only_nest(kernel: &Kernel) -> Option<&Nest> {
     match &kernel.phases[..] {
-        [Phase::Nest(nest)] if nest.reduction.is_none() && nest.serial.is_empty() => Some(nest),
+        [Phase::Nest(nest)] if nest.serial.is_empty() => Some(nest),
         _ => None,
     }
 }
@@ -46,7 +49,7 @@ impl Merger<'_> {
     }
 
     fn merge(&mut self, first: &Kernel, second: &Kernel) -> Option<Nest> {
-        let (a, b) = (elementwise(first)?, elementwise(second)?);
+        let (a, b) = (only_nest(first)?, only_nest(second)?);
         let [earlier, later] = [first, second].map(|kernel| kernel.phases[0].buffers());
         let shared: Vec<_> = earlier.into_iter().filter(|buffer| later.contains(buffer)).collect();
         let is_array = |&id: &BufferId| {
@@ -55,11 +58,11 @@ impl Merger<'_> {
         };
         (shared.iter().any(is_array) && fit_together(a, b)).then_some(())?;
 
-        let mut builder = NestBuilder::default();
-        let axes: Vec<_> = a.axes.iter().map(|axis| builder.axis(axis.extent as usize)).collect();
-        append(&mut builder, a, &axes)?;
-        append(&mut builder, b, &axes)?;
-        let mut merged = builder.finish();
+        let mut merged = joined(a, b)?;
+        // Reductions gain only by the loads that they share. Products have tiles to themselves.
+        let loaded = |nest: &Nest| nest.loads().filter(|it| nest.body().contains(&it.0)).count();
+        (loaded(&merged) == loaded(a).max(loaded(b)) && self.has_no_weights(&merged))
+            .then_some(())?;
         let is_only_passed_on = |buffer| {
             let is_read = b.loads().any(|(_, load)| load.buffer == buffer);
             is_read && shared.contains(&buffer) && self.users[&buffer] == 2
@@ -73,11 +76,22 @@ impl Merger<'_> {
         shared.iter().for_each(|buffer| *self.users.entry(*buffer).or_default() -= 1);
         Some(merged)
     }
+
+    fn has_no_weights(&self, nest: &Nest) -> bool {
+        let body = nest.body();
+        nest.loads()
+            .all(|(id, it)| !body.contains(&id) || self.buffers.constant(it.buffer).is_none())
+    }
 }
 
 fn fit_together(a: &Nest, b: &Nest) -> bool {
-    let extent = |axis: &Var| axis.extent;
-    a.axes.iter().map(extent).eq(b.axes.iter().map(extent))
+    let results = |nest: &Nest| nest.reduction.as_ref().map(|it| it.elements.len());
+    extents(&a.axes) == extents(&b.axes)
+        && extents(a.reduced_axes()) == extents(b.reduced_axes())
+        && match (results(a), results(b)) {
+            (Some(first), Some(second)) => first + second <= MAX_RESULTS,
+            (first, second) => first == second,
+        }
         && a.terms.len() + b.terms.len() <= MAX_TERMS
 }
 
@@ -95,18 +109,44 @@ fn overwrites_another_point(nest: &Nest, store: &Store) -> bool {
     nest.loads().any(|(_, load)| load.buffer == store.to.buffer && *load != store.to)
 }
 
-/// Copies a nest in. What it loads from an earlier store's buffer must be just what was stored.
-fn append(builder: &mut NestBuilder, nest: &Nest, axes: &[Index]) -> Option<()> {
-    let axis = |var| Some(axes[nest.axes.iter().position(|&axis| axis == var)?].clone());
-    let copied = builder.copy_terms(nest, axis, |builder, id, term| {
-        let stored =
-            |from: &Access| builder.stores().iter().find(|it| it.to.buffer == from.buffer).cloned();
-        match &term {
-            Term::Load(from) if let Some(store) = stored(from) => {
-                (store.to == *from).then_some(store.value)
-            }
-            _ => Some(builder.term(term, nest.element(id))),
+/// What the second loads from a buffer of the first must be just what was stored, and must not be
+/// needed before its reduction has ended.
+fn joined(a: &Nest, b: &Nest) -> Option<Nest> {
+    let (mut builder, mut reduction) = (NestBuilder::beside(a, &a.axes), None::<Reduction>);
+    let count = |nest: &Nest| nest.reduction.as_ref().map_or(0, |it| it.elements.len());
+    let axes = |nest: &Nest| [&nest.axes[..], nest.reduced_axes()].concat();
+    for (nest, earlier) in [(a, 0), (b, count(a))] {
+        let own = axes(nest);
+        let axis = |var| Some(Index::from(axes(a)[own.iter().position(|&axis| axis == var)?]));
+        let parts = nest.reduction.iter().flat_map(|it| [&it.initial, &it.elements, &it.combined]);
+        let early = nest.closure(parts.flatten().copied());
+        let copied = builder.copy_terms(nest, axis, |builder, id, term| {
+            let term = match term {
+                Term::Load(from)
+                    if let Some(store) =
+                        builder.stores().iter().find(|it| it.to.buffer == from.buffer) =>
+                {
+                    return (store.to == from && !early.contains(&id)).then_some(store.value);
+                }
+                Term::Reduced(result) => Term::Reduced(earlier + result),
+                // A combiner takes all the accumulators, and then all the elements.
+                Term::Operand(at) => Term::Operand(
+                    at / count(nest) * (count(a) + count(b)) + earlier + at % count(nest),
+                ),
+                term => term,
+            };
+            Some(builder.term(term, nest.element(id)))
+        })?;
+        if let Some(part) = &nest.reduction {
+            let axes = a.reduced_axes().to_vec();
+            let all = reduction.get_or_insert(Reduction { axes, ..Reduction::default() });
+            all.initial.extend(part.initial.iter().map(|&id| copied.term(id)));
+            all.elements.extend(part.elements.iter().map(|&id| copied.term(id)));
+            all.combined.extend(part.combined.iter().map(|&id| copied.term(id)));
         }
-    });
-    copied.map(drop)
+    }
+    if let Some(reduction) = reduction {
+        builder.reduce(reduction);
+    }
+    Some(builder.finish())
 }

@@ -3,6 +3,7 @@
 
 mod access;
 mod band;
+mod bits;
 mod excerpt;
 mod function;
 mod loops;
@@ -12,6 +13,7 @@ mod reduce;
 mod sort;
 mod terms;
 mod top_k;
+mod zeros;
 
 pub(crate) use excerpt::excerpt;
 

@@ -1,5 +1,6 @@
 //! The reduction of one register tile: the inner loops of every product, convolution and sum.
 
+use super::bits::WORD;
 use super::function::Emitter;
 use super::loops::{Loop, OpenNest};
 use super::terms::Point;
@@ -119,14 +120,16 @@ impl Emitter<'_> {
         }
         let (axis, is_last) = (axes[depth], depth + 1 == axes.len());
         let steps = if tile.is_paired { Pairs::PERIOD } else { schedule.trip_steps };
+        let steps = if schedule.sparse.is_some() { WORD } else { steps };
         let size = if is_last { steps * schedule.reduced_lanes } else { 1 };
         let (whole, rest) = (axis.extent / size, axis.extent % size);
         let mut trip = |this: &mut Self, counter: Index, count, accumulators| {
             let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
             site.loops.push(Loop { axis, counter, trips, start: start.clone(), size: count });
-            let accumulators = match is_last {
-                true => this.steps(site, tile, vec![(axis, start, count)], accumulators),
-                false => this.reduction_loops(site, tile, accumulators),
+            let accumulators = match (is_last, schedule.sparse) {
+                (true, None) => this.steps(site, tile, vec![(axis, start, count)], accumulators),
+                (true, Some(data)) => this.nonzero_steps(site, tile, data, accumulators),
+                (false, _) => this.reduction_loops(site, tile, accumulators),
             };
             site.loops.pop();
             accumulators
@@ -138,7 +141,7 @@ impl Emitter<'_> {
     }
 
     /// Writes out every step in `ranges`, which are the start and the count along the last axes.
-    fn steps(
+    pub(super) fn steps(
         &mut self,
         site: &OpenNest,
         tile: &Tile,

@@ -4,6 +4,7 @@
 //! at least k elements reach, and typically few more. The second pass inserts those, and any NaN,
 //! into a sorted list that is held in registers.
 
+use super::bits::WORD;
 use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
@@ -12,9 +13,6 @@ use crate::nest::TermId;
 use crate::program::TopK;
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
 use firnc_loops::{Address, Affine, Value, Vector};
-
-/// How many elements are tested against the threshold at once, to give one word of bits.
-const WORD: i64 = 64;
 
 /// The keys so far in falling order, their positions, and a one in each lane that is taken.
 type List = [Value; 3];
@@ -120,17 +118,15 @@ impl Emitter<'_> {
 
     /// Lists the words that are not zero, and counts them.
     fn find_candidates(&mut self, row: &Row, threshold: Value) -> Value {
-        let (word, index) = (Vector::scalar(ElementType::U64), self.builder.index_type().element);
+        let index = self.builder.index_type().element;
         let threshold = self.builder.splat(threshold, WORD as usize);
         let note = |this: &mut Self, at: Index, active: i64, count: Value| {
             let scores =
                 this.source(row, row.top.score, at.clone(), WORD as usize, active as usize);
             let falls_short = this.builder.compare(Comparison::Lt, scores, threshold);
             let reaches = this.builder.unary(UnaryOp::Not, falls_short);
-            let bits = this.builder.reinterpret(reaches, word);
-            let in_range = this.builder.literal(word, [u64::MAX >> (WORD - active)]);
-            let (bits, at) = (this.builder.binary(BinaryOp::And, bits, in_range), this.scalar(&at));
-            let at = this.builder.convert(at, word.element);
+            let (bits, at) = (this.word_of(reaches, active), this.scalar(&at));
+            let at = this.builder.convert(at, ElementType::U64);
             this.builder.store(row.word(count, 0), bits, None);
             this.builder.store(row.word(count, 1), at, None);
             let is_kept = this.is(bits, Comparison::Ne, 0);
@@ -156,16 +152,11 @@ impl Emitter<'_> {
         let state = self.builder.while_body(proceed);
 
         let [bits, start] = [0, 1].map(|part| self.builder.load(row.word(state[0], part), 1, None));
-        let one = self.builder.integer(self.builder.vector(bits), 1);
-        let below = self.builder.binary(BinaryOp::Subtract, bits, one);
-        let clear = self.builder.unary(UnaryOp::Not, bits);
-        let trailing = self.builder.binary(BinaryOp::And, clear, below);
-        let lane = self.builder.unary(UnaryOp::PopulationCount, trailing);
+        let (lane, remaining) = self.take_lowest_bit(bits);
         let column = self.builder.binary(BinaryOp::Add, start, lane);
         let column = emitted(self.builder.convert(column, index), row.top.column.extent);
         let [keys, positions, taken] = self.insert(row, column, [state[1], state[2], state[3]]);
 
-        let remaining = self.builder.binary(BinaryOp::And, bits, below);
         self.builder.store(row.word(state[0], 0), remaining, None);
         let is_done = self.is(remaining, Comparison::Eq, 0);
         let step = self.builder.convert(is_done, index);

@@ -50,7 +50,7 @@ pub(crate) enum Term {
 }
 
 /// Combines `elements` over further axes, starting from `initial`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Reduction {
     pub axes: Vec<Var>,
     pub initial: Vec<TermId>,

@@ -29,6 +29,8 @@ pub(crate) struct Schedule {
     pub unrolled: usize,
     /// The loops over tiles, outermost first.
     pub order: Vec<Var>,
+    /// The load of a factor whose zeros are skipped.
+    pub sparse: Option<TermId>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
     /// A bit that says which way the outermost loop ran last time. Going back and forth starts each
@@ -51,6 +53,7 @@ impl Schedule {
         trip_steps: 1,
         unrolled: 0,
         order: Vec::new(),
+        sparse: None,
         prefetch: None,
         direction: None,
         cycles: 0.0,

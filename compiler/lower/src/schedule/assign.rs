@@ -2,11 +2,11 @@
 
 use super::cost::Model;
 use super::packing::Packing;
-use super::request::KernelRequest;
-use super::search;
+use super::request::{KernelRequest, NestRequest};
+use super::{search, zeros};
 use crate::Options;
 use crate::index::Var;
-use crate::memory::{Access, Buffers, Storage};
+use crate::memory::{Access, BufferId, Buffers, Storage};
 use crate::nest::{Nest, TermId, volume};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
 use crate::program::{Kernel, Phase, Program, RegionPath, Schedule, all_kernels, kernels_mut};
@@ -25,6 +25,8 @@ struct Scheduler<'a> {
     target: &'a Target,
     options: &'a Options,
     packer: ConstantPacker<'a>,
+    /// The buffers that are likely to hold many zeros.
+    rectified: FxHashSet<BufferId>,
     /// The bytes of weights that are read inside each loop or branch, or in the whole model.
     weight_bytes: FxHashMap<RegionPath, usize>,
 }
@@ -45,8 +47,8 @@ fn weight_bytes(program: &Program) -> FxHashMap<RegionPath, usize> {
 
 pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) -> Result<()> {
     let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::new(&options.packed));
-    let buffers = &mut program.buffers;
-    let mut scheduler = Scheduler { buffers, target, options, packer, weight_bytes };
+    let (rectified, buffers) = (zeros::rectified(program), &mut program.buffers);
+    let mut scheduler = Scheduler { buffers, target, options, packer, rectified, weight_bytes };
 
     let mut kernels = Vec::new();
     for kernel in kernels_mut(&mut program.steps) {
@@ -91,20 +93,48 @@ impl Scheduler<'_> {
                 let model =
                     Model::new(nest, self.buffers, self.target, is_alone && self.target.threads);
                 let mut schedule = search::choose(&model, self.options.rank);
-                if let Some(request) = requests.next() {
+                let request = requests.next();
+                if let Some(request) = request {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
+                self.skip_zeros(nest, &mut schedule, request)?;
                 let packing = Packing::of(&model).filter(|it| it.suits(&schedule, &model));
                 self.place_weights(nest, &mut schedule, packing, all_weights, is_alone);
-                schedule
-                    .prefetch
-                    .take_if(|&mut load| uses(nest, load, repeats) > MAX_PREFETCHED_USES);
+                schedule.prefetch.take_if(|&mut load| {
+                    uses(nest, load, repeats) > MAX_PREFETCHED_USES || schedule.sparse.is_some()
+                });
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
             }
             cycles.push(total);
         }
         Ok(cycles)
+    }
+
+    fn skip_zeros(
+        &self,
+        nest: &Nest,
+        schedule: &mut Schedule,
+        request: Option<&NestRequest>,
+    ) -> Result<()> {
+        let asked = request.and_then(|request| request.skips_zeros);
+        let is_likely = || {
+            let is_sparse = |(id, it): (_, &Access)| {
+                self.rectified.contains(&it.buffer) && nest.body().contains(&id)
+            };
+            nest.loads().any(is_sparse) && zeros::pays(nest, schedule, self.target)
+        };
+        if asked.unwrap_or_else(is_likely) {
+            schedule.sparse = zeros::skippable(nest, schedule, self.buffers);
+            ensure!(
+                schedule.sparse.is_some() || asked.is_none(),
+                "zeros can be skipped only where a tile is one row times finite, constant weights"
+            );
+        }
+        if schedule.sparse.is_some() {
+            (schedule.partials, schedule.trip_steps) = (1, 1);
+        }
+        Ok(())
     }
 
     /// Packs a nest's weights, and sees to it that they are near when they are needed. Between two

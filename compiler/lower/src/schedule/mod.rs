@@ -7,6 +7,7 @@ mod packing;
 mod request;
 mod search;
 mod text;
+mod zeros;
 
 pub(crate) use assign::assign;
 pub use text::Schedules;

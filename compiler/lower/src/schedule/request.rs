@@ -2,12 +2,14 @@
 
 use super::search::with_reduction;
 use super::text::{Schedules, letter, outline};
-use crate::index::Var;
+use crate::index::{Var, div_ceil};
 use crate::nest::Nest;
 use crate::program::{Kernel, Schedule};
 use firnc_base::{Result, Target, ensure, error};
 
-const MAX_LANES: i64 = 64;
+const MAX_LANES: i64 = 512;
+/// A vector of more lanes than this counts as several.
+const WIDE: i64 = 64;
 /// A tile may spill, but not to the point where compiling it takes minutes.
 const MAX_REGISTER_FILES: i64 = 4;
 
@@ -34,6 +36,7 @@ pub(crate) struct NestRequest {
     /// The points in an accumulator, and the lanes for each.
     pub reduced_lanes: Option<(i64, i64)>,
     pub order: Option<Vec<usize>>,
+    pub skips_zeros: Option<bool>,
 }
 
 impl Schedules {
@@ -132,7 +135,7 @@ fn check_tile(nest: &Nest, schedule: &Schedule, target: &Target) -> Result<()> {
             last.extent
         );
     }
-    let registers = rows * schedule.accumulators_across();
+    let registers = rows * schedule.accumulators_across() * div_ceil(group * reduced_lanes, WIDE);
     ensure!(
         registers <= MAX_REGISTER_FILES * target.registers as i64,
         "the tile needs {registers} registers, and the CPU has {}",

@@ -154,7 +154,9 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         is_elementwise && model.epilogue_cost > LONG_CHAIN && model.operands.iter().all(is_plain);
     if let Some(axis) = base.vector.filter(|_| is_long) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
-        let lanes = whole_vector(axis.extent, base.lanes * (registers / 8).max(1));
+        let most = base.lanes * (registers / 4).max(1);
+        let lanes =
+            whole_vector(axis.extent, if axis.extent >= 4 * most { most } else { most / 2 });
         return vec![Schedule { lanes, group: lanes, ..base.clone() }];
     }
     let mut tiles = Vec::new();

@@ -42,6 +42,7 @@ fn describe_nest(nest: &Nest, schedule: &Schedule) -> Vec<String> {
         schedule.vector.map(|axis| format!("vectors={}:{vectors}x{lanes}", name(axis))),
         schedule.row.map(|axis| format!("rows={}:{rows}", name(axis))),
         (*reduced_lanes > 1).then(|| format!("reduced_lanes={group}x{reduced_lanes}")),
+        schedule.sparse.map(|_| "zeros=skip".into()),
         (order.len() > 1).then(|| format!("order={order}")),
     ];
     words.into_iter().flatten().collect()
@@ -127,9 +128,11 @@ fn parse_setting(nest: &mut NestRequest, key: &str, value: &str) -> Result<()> {
             nest.rows = Some((axis, number(count)?));
         }
         "reduced_lanes" => nest.reduced_lanes = Some(count_and_lanes(value)?),
+        "zeros" => nest.skips_zeros = Some(either(value, "skip", "keep")?),
         "order" => nest.order = Some(axes(value)?),
         _ => {
-            let known = ["algorithm", "threads", "vectors", "rows", "reduced_lanes", "order"];
+            let known =
+                ["algorithm", "threads", "vectors", "rows", "reduced_lanes", "zeros", "order"];
             return Err(error!("there is no such setting")
                 .help(format!("the settings are {}", known.join(", "))));
         }

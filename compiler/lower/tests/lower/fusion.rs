@@ -96,3 +96,21 @@ fn all_users_of_a_product_see_the_same_rounding() {
     )
     .check();
 }
+
+#[test]
+fn reductions_of_the_same_elements_share_a_pass() {
+    let program = |second: &str| {
+        case(format!(
+            "x = f32[9,70] parameter(0)
+             zero = f32[] constant(0)
+             sum = f32[9] reduce(x, zero), dimensions={{1}}, to_apply=add
+             sums = f32[9,70] broadcast(sum), dimensions={{0}}
+             y = f32[9,70] multiply(x, {second})
+             most = f32[9] reduce(y, zero), dimensions={{1}}, to_apply=max
+             both = f32[9] subtract(most, sum)
+             ROOT t = (f32[9], f32[9]) tuple(sum, both)"
+        ))
+    };
+    let passes = |second| program(second).check().schedules().matches("[9/70]").count();
+    assert_eq!([passes("x"), passes("sums")], [1, 2]);
+}

@@ -9,3 +9,4 @@ mod movement;
 mod ordering;
 mod pairs;
 mod schedules;
+mod zeros;

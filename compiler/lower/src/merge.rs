@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 /// Bounds the size of a kernel's code.
 const MAX_TERMS: usize = 400;
 /// Each result of a reduction needs accumulators of its own.
-const MAX_RESULTS: usize = 3;
+const MAX_RESULTS: i64 = 3;
 
 struct Merger<'a> {
     buffers: &'a Buffers,
@@ -85,13 +85,10 @@ impl Merger<'_> {
 }
 
 fn fit_together(a: &Nest, b: &Nest) -> bool {
-    let results = |nest: &Nest| nest.reduction.as_ref().map(|it| it.elements.len());
     extents(&a.axes) == extents(&b.axes)
         && extents(a.reduced_axes()) == extents(b.reduced_axes())
-        && match (results(a), results(b)) {
-            (Some(first), Some(second)) => first + second <= MAX_RESULTS,
-            (first, second) => first == second,
-        }
+        && a.reduction.is_some() == b.reduction.is_some()
+        && a.results() + b.results() <= MAX_RESULTS
         && a.terms.len() + b.terms.len() <= MAX_TERMS
 }
 
@@ -113,7 +110,7 @@ fn overwrites_another_point(nest: &Nest, store: &Store) -> bool {
 /// needed before its reduction has ended.
 fn joined(a: &Nest, b: &Nest) -> Option<Nest> {
     let (mut builder, mut reduction) = (NestBuilder::beside(a, &a.axes), None::<Reduction>);
-    let count = |nest: &Nest| nest.reduction.as_ref().map_or(0, |it| it.elements.len());
+    let count = |nest: &Nest| nest.results() as usize;
     let axes = |nest: &Nest| [&nest.axes[..], nest.reduced_axes()].concat();
     for (nest, earlier) in [(a, 0), (b, count(a))] {
         let own = axes(nest);

@@ -14,6 +14,9 @@ use crate::program::TopK;
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
 use firnc_loops::{Address, Affine, Value, Vector};
 
+/// How many counts are kept side by side, so that each need not wait for the one before.
+const CHAINS: usize = 4;
+
 /// The keys so far in falling order, their positions, and a one in each lane that is taken.
 type List = [Value; 3];
 
@@ -100,12 +103,14 @@ impl Emitter<'_> {
         let rotate = |this: &mut Self, x, by| {
             this.builder.shuffle(&[x], (0..lanes).map(|lane| (lane + by) % lanes))
         };
-        let reached_by = |by| {
-            let other = rotate(self, maxima, by);
+        let [none, one] = [0, 1].map(|count| self.builder.integer(row.keys, count));
+        let mut votes = vec![none; CHAINS];
+        for by in 0..lanes {
+            let (other, count) = (rotate(self, maxima, by), &mut votes[by % CHAINS]);
             let reaches = self.builder.compare(Comparison::Ge, other, maxima);
-            self.builder.convert(reaches, row.keys.element)
-        };
-        let votes = (0..lanes).map(reached_by).collect();
+            let more = self.builder.binary(BinaryOp::Add, *count, one);
+            *count = self.builder.select(reaches, more, *count);
+        }
         let counts = self.pairwise(votes, |this, a, b| this.builder.binary(BinaryOp::Add, a, b));
         let is_low_enough = self.is(counts, Comparison::Ge, row.top.k);
         let mut greatest = self.builder.select(is_low_enough, maxima, lowest);
@@ -146,22 +151,25 @@ impl Emitter<'_> {
     fn insert_candidates(&mut self, row: &Row, count: Value) -> Value {
         let index = self.builder.index_type().element;
         let zeros = self.builder.integer(row.keys.with_element(ElementType::S32), 0);
-        let start = [self.builder.affine(0), self.lowest(row.keys), zeros, zeros];
+        let first = self.builder.affine(0);
+        let bits = self.builder.load(row.word(first, 0), 1, None);
+        let start = [first, bits, self.lowest(row.keys), zeros, zeros];
         let state = self.builder.begin_while(&start);
         let proceed = self.builder.compare(Comparison::Lt, state[0], count);
         let state = self.builder.while_body(proceed);
 
-        let [bits, start] = [0, 1].map(|part| self.builder.load(row.word(state[0], part), 1, None));
-        let (lane, remaining) = self.take_lowest_bit(bits);
+        let [start, following] =
+            [1, 2].map(|it| self.builder.load(row.word(state[0], it), 1, None));
+        let (lane, remaining) = self.take_lowest_bit(state[1]);
         let column = self.builder.binary(BinaryOp::Add, start, lane);
         let column = emitted(self.builder.convert(column, index), row.top.column.extent);
-        let [keys, positions, taken] = self.insert(row, column, [state[1], state[2], state[3]]);
+        let [keys, positions, taken] = self.insert(row, column, [state[2], state[3], state[4]]);
 
-        self.builder.store(row.word(state[0], 0), remaining, None);
         let is_done = self.is(remaining, Comparison::Eq, 0);
         let step = self.builder.convert(is_done, index);
         let next = self.builder.binary(BinaryOp::Add, state[0], step);
-        self.builder.end(&[next, keys, positions, taken])[2]
+        let bits = self.builder.select(is_done, following, remaining);
+        self.builder.end(&[next, bits, keys, positions, taken])[3]
     }
 
     /// Puts an element behind all of the list whose keys are no less.

@@ -84,6 +84,10 @@ impl NestBuilder {
         self.nest.element(term)
     }
 
+    pub(crate) fn definition(&self, term: TermId) -> &Term {
+        self.nest.term(term)
+    }
+
     pub(crate) fn term(&mut self, term: Term, element: ElementType) -> TermId {
         let terms = &mut self.nest.terms;
         *self.known.entry((term, element)).or_insert_with_key(|key| {

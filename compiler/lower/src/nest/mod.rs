@@ -163,6 +163,11 @@ impl Nest {
         self.reduction.as_ref().map_or(&[], |reduction| &reduction.axes)
     }
 
+    /// How many results its reduction has.
+    pub(crate) fn results(&self) -> i64 {
+        self.reduction.as_ref().map_or(0, |reduction| reduction.elements.len() as i64)
+    }
+
     pub(crate) fn loads(&self) -> impl Iterator<Item = (TermId, &Access)> {
         self.term_ids().filter_map(|id| match self.term(id) {
             Term::Load(access) => Some((id, access)),

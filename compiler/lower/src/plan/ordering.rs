@@ -44,10 +44,11 @@ impl Planner {
         let mut formula = Formula::new(&expression, &self.buffers);
         let element = formula.element(array, &(row * length + column).coordinates(dims));
         let key = key(&mut formula.nest, element, largest);
+        let number = up_to_sign_of_zero(&formula.nest, element);
         let score = match (formula.nest.element(element), largest) {
-            (ElementType::F32 | ElementType::F64, true) => element,
+            (ElementType::F32 | ElementType::F64, true) => number,
             (float @ (ElementType::F32 | ElementType::F64), false) => {
-                formula.nest.apply(Op::Unary(UnaryOp::Negate), &[element], float)
+                formula.nest.apply(Op::Unary(UnaryOp::Negate), &[number], float)
             }
             _ => key,
         };
@@ -113,6 +114,18 @@ impl Planner {
 fn around(dims: &[usize], dim: usize) -> [i64; 3] {
     [&dims[..dim], &dims[dim..=dim], &dims[dim + 1..]]
         .map(|part| part.iter().product::<usize>() as i64)
+}
+
+/// Sees through `x == 0 ? 0 : x`, by which graphs make zeros tie. No comparison can tell them apart.
+fn up_to_sign_of_zero(terms: &NestBuilder, id: TermId) -> TermId {
+    if let Term::Apply(Op::Select, operands) = terms.definition(id)
+        && let [test, zero, x] = operands[..]
+        && *terms.definition(zero) == Term::Constant(0)
+        && *terms.definition(test) == Term::Apply(Op::Compare(Comparison::Eq), vec![x, zero])
+    {
+        return x;
+    }
+    id
 }
 
 /// An integer that is greater for an element that `topk` puts first.

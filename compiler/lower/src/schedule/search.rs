@@ -202,8 +202,10 @@ pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule) -> Schedule {
     };
     schedule.unrolled = [last_steps].into_iter().chain(outer).take_while(fits).count();
     let all_steps = volume(nest.reduced_axes()) / last.extent * last_steps;
-    let partials =
-        div_ceil(BUSY_ACCUMULATORS, accumulators).min(last_steps).min(all_steps / 4).max(1);
+    let partials = div_ceil(BUSY_ACCUMULATORS, accumulators * nest.results())
+        .min(last_steps)
+        .min(all_steps / 4)
+        .max(1);
     let trip = if schedule.rows == 1 { STREAM_TRIP_STEPS } else { TRIP_STEPS };
     let trip = if nest.pairs().is_some() { 0 } else { trip };
     let turns = (trip / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);

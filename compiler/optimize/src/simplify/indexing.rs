@@ -7,6 +7,10 @@ use crate::inspect::Inspect;
 use firnc_base::{Number, Shape, argsort, pick};
 use firnc_hlo::{IndexingDims, Op, SliceDim, Value, other_dims};
 
+/// Each run becomes a kernel, so there may be only so many, and they must be this long on average.
+const MAX_RUNS: usize = 48;
+const LEAST_RUN: usize = 8;
+
 /// Where a window starts that is asked to start at `start`.
 pub(crate) fn clamped_start(start: Number, size: usize, window: usize) -> usize {
     start.to_f64().clamp(0.0, (size - window) as f64) as usize
@@ -40,11 +44,20 @@ pub(super) fn gather(
         let window = one_window(graph, x, indices, dims, sizes);
         return Some(graph.reshape(window, node.dims()));
     }
-    // gather(x, {a, a + s, a + 2s, ...}) = x[a::s]
-    let &[dim] = &dims.indexed[..] else { return None };
-    let mut slice = whole(sizes);
-    slice[dim] = progression(graph, indices, graph.dims(x)[dim]).filter(|_| sizes[dim] == 1)?;
-    let taken = graph.slice(x, slice);
+    // gather(x, {a, a + s, a + 2s, ...}) = x[a::s], and a few runs are as many slices.
+    let (&[dim], size) = (&dims.indexed[..], |dim: usize| graph.dims(x)[dim]) else { return None };
+    (sizes[dim] == 1).then_some(())?;
+    let parts = match progression(graph, indices, size(dim)) {
+        Some(part) => vec![part],
+        None => runs(graph, indices, size(dim)).filter(|_| gathers_lanes(sizes, dim))?,
+    };
+    let slice = |part| {
+        let mut slice = whole(sizes);
+        slice[dim] = part;
+        graph.slice(x, slice)
+    };
+    let parts = Vec::from_iter(parts.into_iter().map(slice));
+    let taken = graph.concatenate(&parts, dim);
 
     // The result's dimensions in the order of `taken`, where the indices run along `dim`.
     let kept = other_dims(sizes.len(), &dims.collapsed);
@@ -83,4 +96,18 @@ fn progression(graph: &Graph, indices: Value, size: usize) -> Option<SliceDim> {
     let at = |position: usize| clamped_start(literal.number(position), size, 1);
     let (start, stride) = (at(0), at(1).checked_sub(at(0)).filter(|&stride| stride > 0)?);
     (0..count).all(|i| at(i) == start + i * stride).then(|| strided(start, stride, count))
+}
+
+/// Whether the elements of a vector would be loaded one by one.
+fn gathers_lanes(sizes: &[usize], dim: usize) -> bool {
+    sizes[dim..].iter().all(|&size| size == 1)
+}
+
+/// The runs of consecutive elements that `indices` pick, if they are few and long.
+fn runs(graph: &Graph, indices: Value, size: usize) -> Option<Vec<SliceDim>> {
+    let starts = graph.literal(indices)?.numbers().map(|start| clamped_start(start, size, 1));
+    let starts = Vec::from_iter(starts);
+    let runs = starts.chunk_by(|a, b| a + 1 == *b);
+    let range = |run: &[usize]| SliceDim::range(run[0]..run[0] + run.len());
+    (runs.clone().count() <= MAX_RUNS.min(starts.len() / LEAST_RUN)).then(|| runs.map(range).collect())
 }

@@ -71,12 +71,12 @@ impl Model<'_> {
 
     fn registers(&self, schedule: &Schedule, sliding: Option<TermId>) -> i64 {
         let Some(reduction) = &self.nest.reduction else { return 0 };
-        let (across, results) = (schedule.accumulators_across(), reduction.elements.len() as i64);
+        let (across, results) = (schedule.accumulators_across(), self.nest.results());
         let taps = sliding.and(reduction.axes.last()).map_or(1, |axis| axis.extent);
         let kept =
             self.reduced().filter(|it| schedule.rows > 1 && it.along(schedule.row) == Lanes::Same);
         let kept: f64 = kept.map(|operand| operand.count(schedule.vector, across)).sum();
-        let temporaries = (self.step_cost as i64).clamp(1, 6);
+        let temporaries = (self.step_cost as i64).clamp(1, 6) + 2 * (results - 1);
         let accumulators = schedule.rows * across * schedule.partials * results;
         if schedule.pairs(self.nest).is_some() {
             return accumulators + 2 * kept as i64 + PAIR_TEMPORARIES;
@@ -112,8 +112,7 @@ impl Model<'_> {
             None => accumulators * self.step_cost,
         };
         let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
-        let latency =
-            (LATENCY_SLOTS + slack) * self.combine_cost.min(3.0) / schedule.partials as f64;
+        let latency = (LATENCY_SLOTS + slack) * self.chain_cost.min(3.0) / schedule.partials as f64;
         // Rows that share no loads are only more streams.
         let shares = tile.sliding.is_some()
             || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);

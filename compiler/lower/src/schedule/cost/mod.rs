@@ -37,6 +37,8 @@ pub(super) struct Model<'a> {
     step_cost: f64,
     combine_cost: f64,
     pub epilogue_cost: f64,
+    /// The most instructions that combining takes for any one result.
+    chain_cost: f64,
     /// The registers that one loaded vector takes up while it is in use.
     unpacked: i64,
 }
@@ -63,8 +65,12 @@ impl<'a> Model<'a> {
             [&body, &nest.combiner(), &epilogue].map(|terms| nest.cost(terms) as f64);
         let (correction, unpacked) = product_costs(nest, target);
         let step_cost = body_cost + combine_cost + correction;
+        let combined = nest.reduction.iter().flat_map(|reduction| &reduction.combined);
+        let chain_cost =
+            combined.map(|&id| nest.cost(&nest.closure([id]))).max().unwrap_or(0) as f64;
         Self {
             nest,
+            chain_cost,
             target,
             lanes,
             operands,

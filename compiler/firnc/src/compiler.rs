@@ -304,8 +304,18 @@ impl<'a> Job<'a> {
     pub(crate) fn lower(&self, model: &Model, with_counters: bool) -> Result<Plan> {
         self.compiler.progress.show("generating kernels");
         let mut plan = Plan::of(model.signature.clone(), Vec::new());
-        let mut calls = Vec::new();
+        let (mut calls, mut previous) = (Vec::new(), None);
         for (target, mut options) in self.versions() {
+            // A CPU that differs from the last only by an instruction that went unused gets its code.
+            if let Some(module) = plan.versions[1.min(calls.len())..].last()
+                && previous.take() == Some(Target { byte_products: true, ..target.clone() })
+                && !multiplies_bytes(module)
+            {
+                plan.versions.push(module.clone());
+                calls.extend_from_within(calls.len() - 1..);
+                continue;
+            }
+            previous = Some(target.clone());
             options.packed.extend(plan.constants());
             let mut lowered = firnc_lower::lower(&model.module, &target, &options)?;
             if self.swaps {
@@ -399,6 +409,14 @@ impl Plan {
         let (kernels, counters, report, member, others) = Default::default();
         Self { signature, versions, kernels, counters, report, member, others }
     }
+}
+
+fn multiplies_bytes(module: &loops::Module) -> bool {
+    let mut found = false;
+    for function in &module.functions {
+        function.body.walk(&mut |it| found |= matches!(it.op, loops::Op::ByteProducts(..)));
+    }
+    found
 }
 
 /// The arguments and results as they lie in memory.

@@ -51,7 +51,9 @@ impl Program {
             let version = |(module, cpu)| {
                 Version::new(&name, module, machine, cpu, guests(&libraries), &mut weights)
             };
-            let versions = versions.into_iter().zip(&machine.cpus).map(version).collect();
+            let mut all = Vec::from_iter(versions.into_iter().zip(&machine.cpus).rev());
+            all.dedup_by(|(module, cpu), (next, _)| cpu.is_extra && module == next);
+            let versions = all.into_iter().rev().map(version).collect();
             Export { name, versions, description }
         };
         let exports = entries.into_iter().map(export).collect();

@@ -14,6 +14,10 @@ use firnc_base::{Result, Target, bail, ensure, error};
 use inkwell::targets::TargetMachine;
 use std::{cmp::Reverse, collections::BTreeSet};
 
+/// The default x86-64 object has code for these too, if the model gains from their spare adders or
+/// their products of bytes.
+const EXTRA_CPUS: [&str; 2] = ["znver5", "cascadelake"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
     pub(crate) triple: Triple,
@@ -30,6 +34,8 @@ pub(crate) struct Cpu {
     /// Changes to what `name` implies, such as `+avx2,-fma`.
     pub(crate) features: String,
     enabled: BTreeSet<String>,
+    /// Whether its version is left out if the next one has the same kernels.
+    pub(crate) is_extra: bool,
 }
 
 impl Machine {
@@ -42,7 +48,8 @@ impl Machine {
         list(features).try_for_each(|feature| check_feature(&triple, &catalog, feature))?;
 
         let mut names: Vec<_> = list(cpus).collect();
-        if names.is_empty() {
+        let is_default = names.is_empty();
+        if is_default {
             names = default_cpus(&triple, list(features).next().is_some());
         }
         ensure!(
@@ -52,6 +59,7 @@ impl Machine {
         );
         let cpus = names.into_iter().map(|name| Cpu::new(&triple, &catalog, name, features));
         let mut cpus = cpus.collect::<Result<Vec<_>>>()?;
+        cpus.iter_mut().for_each(|cpu| cpu.is_extra = is_default && EXTRA_CPUS.contains(&&*cpu.name));
         cpus.sort_by_key(|cpu| (Reverse(cpu.capability(&triple)), cpu.tune.clone()));
         cpus.dedup_by(|a, b| a.tune == b.tune);
         Ok(Self { triple, cpus })
@@ -158,7 +166,7 @@ impl Cpu {
             .collect();
         let features = features.join(",");
         let enabled = Catalog::read(&triple.name, &name, &features).enabled;
-        let cpu = Self { name, tune, features, enabled };
+        let cpu = Self { name, tune, features, enabled, is_extra: false };
         match required_features(triple).iter().find(|feature| !cpu.has(feature)) {
             Some(lacking) => bail!("`{}` needs `{lacking}`, which this CPU lacks", triple.name),
             None => Ok(cpu),
@@ -212,7 +220,7 @@ fn host_cpu(triple: &Triple, catalog: &Catalog) -> Result<(String, Vec<String>)>
 fn default_cpus(triple: &Triple, has_features: bool) -> Vec<&'static str> {
     match triple.architecture {
         Architecture::X86_64 if has_features => vec!["x86-64"],
-        Architecture::X86_64 => vec!["x86-64-v4", "x86-64-v3", "x86-64"],
+        Architecture::X86_64 => [&EXTRA_CPUS[..], &["x86-64-v4", "x86-64-v3", "x86-64"]].concat(),
         Architecture::Arm if triple.name.contains("v7em") && triple.name.ends_with("hf") => {
             vec!["cortex-m4"]
         }

@@ -26,7 +26,7 @@ const MODEST_BYTES: usize = 512 << 10;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
 const WHOLE_VECTORS: i64 = 16;
 /// With fewer uses than this for each element that it loads, a product waits for its loads.
-const ENOUGH_REUSE: f64 = 14.0;
+const ENOUGH_REUSE: f64 = 10.0;
 /// The share of its time that it then waits, at half that many uses.
 const WAITING_SHARE: f64 = 0.3;
 /// Weights are prefetched, which hides all but this share of their journey.
@@ -126,17 +126,23 @@ impl Toll {
             self.reloaded += bytes * steps - touch.bytes as f64;
             if touch.reused {
                 let reusing = || nest.axes.iter().filter(|axis| !follows(axis));
-                let in_step =
-                    volume(reusing().filter(|axis| !outer.contains(axis))) / rows * at_once;
-                // Along the innermost axis, one use is of a whole vector, which is worth about
-                // four.
-                let in_step = if is_innermost { in_step * 4 / WHOLE_VECTORS } else { in_step };
-                let waiting =
-                    |reuse: i64| WAITING_SHARE * (ENOUGH_REUSE / reuse as f64 - 1.0).max(0.0);
-                self.cycles +=
-                    nest.cycles * (waiting(in_step) - waiting(volume(reusing()))).max(0.0);
+                let in_row = volume(reusing().filter(|axis| !outer.contains(axis))) / rows;
+                // Along the innermost axis, one use is of a whole vector, which is worth about four.
+                let per_use = if is_innermost { WHOLE_VECTORS / 4 } else { 1 };
+                let more = |count: i64| {
+                    (waiting(in_row * count / per_use) - waiting(volume(reusing()))).max(0.0)
+                };
+                // The last step has the rows that are left.
+                let left = rows % at_once;
+                let sum = more(at_once) * (rows - left) as f64 + more(left) * left as f64;
+                self.cycles += nest.cycles * sum / rows as f64;
             }
         }
         Some(())
     }
+}
+
+/// How much longer a product takes if it uses each element that it loads only `reuse` times.
+fn waiting(reuse: i64) -> f64 {
+    WAITING_SHARE * (ENOUGH_REUSE / reuse.max(1) as f64 - 1.0).max(0.0)
 }

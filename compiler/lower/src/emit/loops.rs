@@ -6,7 +6,7 @@ use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, Term};
 use crate::program::Schedule;
-use firnc_base::{Comparison, ElementType, Shape, UnaryOp};
+use firnc_base::{Comparison, Shape, UnaryOp};
 use firnc_loops::{Address, Value};
 
 /// Enough to keep 64 cores evenly busy.
@@ -198,10 +198,7 @@ impl Emitter<'_> {
         let depth = site.loops.iter().position(|open| Some(open.axis) == site.schedule.row);
         let depth = depth.expect("only a tile of several rows is rolled");
         let whole = site.loops[depth].clone();
-        // A core overlaps neighbouring rows by itself, unless their chains are as long as `f64`'s.
-        let is_double = site.nest.terms.iter().any(|term| term.1 == ElementType::F64);
-        let vectors = if is_double { self.target.registers as i64 / 4 } else { 1 };
-        let most = (vectors * lanes / width).clamp(1, rows);
+        let most = (site.schedule.interleaved * lanes / width).clamp(1, rows);
         let size = div_ceil(rows, div_ceil(rows, most));
         let mut finish = |this: &mut Self, first: Index, size: i64| {
             site.loops[depth] =

@@ -27,6 +27,8 @@ pub(crate) struct Schedule {
     pub trip_steps: i64,
     /// How many of the last reduced axes are unrolled completely.
     pub unrolled: usize,
+    /// How many vectors a rolled epilogue finishes side by side.
+    pub interleaved: i64,
     /// The loops over tiles, outermost first.
     pub order: Vec<Var>,
     /// The load of a factor whose zeros are skipped.
@@ -52,6 +54,7 @@ impl Schedule {
         partials: 1,
         trip_steps: 1,
         unrolled: 0,
+        interleaved: 1,
         order: Vec::new(),
         sparse: None,
         prefetch: None,

@@ -93,7 +93,7 @@ impl NestRequest {
             (schedule.group, schedule.reduced_lanes) =
                 self.reduced_lanes.filter(|it| it.1 > 1).unwrap_or((schedule.lanes, 1));
             check_tile(nest, &schedule, target)?;
-            schedule = with_reduction(nest, schedule);
+            schedule = with_reduction(nest, schedule, target);
         }
         if let Some(order) = &self.order {
             schedule.order = order.iter().map(|&position| axis(position)).collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{MAX_STORES, Nest, volume};
 use crate::program::Schedule;
-use firnc_base::Target;
+use firnc_base::{ElementType, Target};
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
 const BUSY_ACCUMULATORS: i64 = 8;
@@ -177,7 +177,7 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
             let room =
                 if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
             let tile =
-                |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() });
+                |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() }, model.target);
             let widest = if rows == 1 && model.reduced().count() == 1 {
                 MAX_SUMMED_VECTORS
             } else {
@@ -189,9 +189,12 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
     tiles
 }
 
-/// Completes a tile with how its reduction is unrolled and split.
-pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule) -> Schedule {
+/// Completes a tile with how its reduction is unrolled and split, and how it is finished.
+pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule, target: &Target) -> Schedule {
     let Some(last) = nest.reduced_axes().last() else { return schedule };
+    // The functions of `f64` have longer chains, so it takes more of them to keep a core busy.
+    let is_double = nest.terms.iter().any(|term| term.1 == ElementType::F64);
+    schedule.interleaved = target.registers as i64 / if is_double { 4 } else { 8 };
     let accumulators = schedule.rows * schedule.accumulators_across();
     let last_steps = div_ceil(last.extent, schedule.reduced_lanes);
     let outer = nest.reduced_axes().iter().rev().skip(1).map(|axis| axis.extent);

@@ -109,5 +109,6 @@ fn runs(graph: &Graph, indices: Value, size: usize) -> Option<Vec<SliceDim>> {
     let starts = Vec::from_iter(starts);
     let runs = starts.chunk_by(|a, b| a + 1 == *b);
     let range = |run: &[usize]| SliceDim::range(run[0]..run[0] + run.len());
-    (runs.clone().count() <= MAX_RUNS.min(starts.len() / LEAST_RUN)).then(|| runs.map(range).collect())
+    (runs.clone().count() <= MAX_RUNS.min(starts.len() / LEAST_RUN))
+        .then(|| runs.map(range).collect())
 }

@@ -124,7 +124,7 @@ fn indices_leave_the_loops_that_do_not_change_them() {
 fn activations_are_short() {
     // The tables and the casts to integers are counted too, although they take no time.
     for (op, count) in
-        [("exponential", 13), ("logistic", 13), ("tanh", 14), ("erf", 16), ("log", 14)]
+        [("exponential", 13), ("logistic", 13), ("tanh", 14), ("erf", 25), ("log", 14)]
     {
         let text = lowered(
             &format!("%a: f32x16 = load %x[0] %b = {op} %a store %y[0], %b"),

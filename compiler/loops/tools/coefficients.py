@@ -79,6 +79,17 @@ def log_entry(position: int) -> tuple[float, float]:
     return float(factors[best]), float(offsets[best])
 
 
+def erf_piece(position: int) -> list[float]:
+    """`erf(position / 8 + r)` in `r`. The first piece starts from zero, and the last is one."""
+    if position == ENTRIES - 1:
+        return [1.0, 0.0, 0.0, 0.0, 0.0]
+    r = nodes(1e-4 if position == 0 else -1 / 16, 1 / 16, 200)
+    y = np.array([math.erf(position / 8 + v) for v in r])
+    if position == 0:
+        return [0.0, *minimax(powers(r, 1, 4), y, lambda _: y)]
+    return list(minimax(powers(r, 0, 4), y, lambda _: y))
+
+
 def logistic() -> list[float]:
     """`tanh(r/2) = r * (b + c*E) / E` with `E = a + r^2`; gives a, b and c."""
     r = nodes(1e-4, HALF_LN_2)
@@ -151,6 +162,11 @@ def main() -> None:
     doc = "Minus their logarithms, and `ln(2)` more where the mantissa has been halved."
     table("LOG_OFFSETS", doc, offsets)
     table("LOG_STEP", "`log(1 + r) / r` for what the factors leave.", log_step())
+    print(f"\npub(super) const ERF_END: f64 = {(ENTRIES - 1) / 8};")
+    terms = np.array([erf_piece(position) for position in range(ENTRIES)], np.float32).T
+    rows = ", ".join(f"[{', '.join(map(str, row))}]" for row in terms)
+    print("\n/// For each power of `r`, its coefficient in `erf(i / 8 + r)`.")
+    print(f"pub(super) const ERF_PIECES: [[f32; {ENTRIES}]; {len(terms)}] = [{rows}];")
     functions = [
         ("TANH", math.tanh, TANH_LIMIT, 1.0, 4),
         ("ERF", math.erf, ERF_LIMIT, 2 / math.sqrt(math.pi), 5),

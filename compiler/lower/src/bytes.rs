@@ -92,8 +92,7 @@ fn rewrite(
         sums
     });
 
-    let types = Vec::from_iter(nest.terms.iter().map(|term| term.1));
-    nest.rewrite(|builder, id, term| match (term, &sums) {
+    nest.rewrite(|builder, id, term, element| match (term, &sums) {
         _ if let Some(position) = factors.iter().position(|it| it.terms.contains(&id)) => {
             builder.load(words[position].clone(), S32)
         }
@@ -104,7 +103,7 @@ fn rewrite(
             let lost = builder.binary(BinaryOp::Multiply, sum, shift);
             builder.binary(BinaryOp::Add, total, lost)
         }
-        (term, _) => builder.term(term, types[id.index()]),
+        (term, _) => builder.term(term, element),
     });
     nests
 }

@@ -117,6 +117,17 @@ impl Index {
         self.any_var(&mut |var| matches!(var.name, Name::Data(_)))
     }
 
+    /// Whether no two points give it the same value, as far as its strides can tell.
+    pub(crate) fn is_one_to_one(&self) -> bool {
+        let mut terms = Vec::from_iter(&self.terms);
+        terms.sort_by_key(|(_, factor)| factor.abs());
+        let reach = terms.into_iter().try_fold(0, |reach, (atom, factor)| match atom {
+            Atom::Var(var) if factor.abs() > reach => Some(reach + factor.abs() * (var.extent - 1)),
+            _ => None,
+        });
+        reach.is_some()
+    }
+
     pub(crate) fn vars(&self) -> Vec<Var> {
         let mut vars = Vec::new();
         self.any_var(&mut |var| {
@@ -309,6 +320,13 @@ mod tests {
         let column = tile * 24 + 8 + lane;
         assert_eq!(column.quotient(16), (tile * 3 + 1).quotient(2));
         assert_eq!(column.remainder(16).stride(lane), Some(1));
+    }
+
+    #[test]
+    fn windows_are_not_one_to_one() {
+        let (row, tap) = (axis(0, 10), axis(1, 3));
+        assert!((row * 3 + tap).is_one_to_one() && (row * -4 + tap).is_one_to_one());
+        assert!(!(row * 2 + tap).is_one_to_one());
     }
 
     #[test]

@@ -59,7 +59,8 @@ impl Machine {
         );
         let cpus = names.into_iter().map(|name| Cpu::new(&triple, &catalog, name, features));
         let mut cpus = cpus.collect::<Result<Vec<_>>>()?;
-        cpus.iter_mut().for_each(|cpu| cpu.is_extra = is_default && EXTRA_CPUS.contains(&&*cpu.name));
+        cpus.iter_mut()
+            .for_each(|cpu| cpu.is_extra = is_default && EXTRA_CPUS.contains(&&*cpu.name));
         cpus.sort_by_key(|cpu| (Reverse(cpu.capability(&triple)), cpu.tune.clone()));
         cpus.dedup_by(|a, b| a.tune == b.tune);
         Ok(Self { triple, cpus })

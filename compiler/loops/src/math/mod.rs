@@ -68,6 +68,7 @@ impl Math<'_> {
             UnaryOp::Exp if x.has_tables() => x.exp_by_table(),
             UnaryOp::Log if x.has_tables() => x.log_by_table(),
             UnaryOp::Logistic if x.has_tables() => x.like(1.0) / x.inverse_logistic(),
+            UnaryOp::Erf if x.has_tables() => x.erf_by_table(),
             UnaryOp::Exp => x.exp(),
             UnaryOp::Expm1 => x.expm1(),
             UnaryOp::Log => x.log(),

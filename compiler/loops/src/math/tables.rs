@@ -1,4 +1,4 @@
-//! `exp`, `logistic` and `log` of `f32`, for a CPU that picks from a table in one instruction. The
+//! `exp`, `logistic`, `log` and `erf` of `f32`, for a CPU that picks from a table in one instruction. The
 //! table takes the place of most of a polynomial, whose multiplications would compete with those
 //! of the products around it.
 
@@ -63,6 +63,17 @@ impl Expr<'_, '_> {
         let (r, [slope, curve]) = (n.mul_add(LN_2, x), EXP_STEP.map(f64::from));
         let rest = (r - slope / curve).mul_add(r, curve.recip());
         steps.look_up(powers(curve * (1.0 + CENTRING))).scale(n).mul_add(rest, 1.0)
+    }
+
+    /// A polynomial for each eighth, around its middle. The last entry is one throughout.
+    pub(super) fn erf_by_table(self) -> Self {
+        let x = self.abs().min(ERF_END);
+        let rounder = self.rounder() / 8.0;
+        let rounded = x + rounder;
+        let (r, steps) = (x - (rounded - rounder), rounded.bits());
+        let terms = ERF_PIECES.map(|table| steps.look_up(table)).into_iter().rev();
+        let size = terms.reduce(|sum, term| sum.mul_add(r, term)).expect("there are terms");
+        size.flip_sign(self.sign_bit())
     }
 
     /// `log(m * 2^e) = log(m * c) - log(c) + e * log(2)`, with `m * c` near one.

@@ -48,25 +48,24 @@ impl Emitter<'_> {
         mut sums: Vec<Value>,
     ) -> Vec<Value> {
         let factors = nest.factors().expect("only products have pairs");
-        let (count, mut step) = (sums.len(), 0);
-        let steps = points.len() / count;
-        while step < steps {
-            let sign = Pairs::sign(step as i64, steps as i64);
+        let (count, steps) = (sums.len(), (points.len() / sums.len()) as i64);
+        let sign = |step| Pairs::sign(step, steps);
+        for step in (0..steps).filter(|&step| step == 0 || sign(step - 1) == 0) {
             for (position, sum) in sums.iter_mut().enumerate() {
-                let at = |this: &mut Self, step: usize| {
-                    let point = &points[step * count + position];
+                let at = |this: &mut Self, step: i64| {
+                    let point = &points[step as usize * count + position];
                     let values = factors.map(|id| this.load(nest.load(id), point));
                     values.map(|value| this.builder.splat(value, point.lanes))
                 };
                 let [mut a, mut b] = at(self, step);
-                if sign != 0 {
+                if sign(step) != 0 {
                     // This is `a * b + c * d + sign * (a * c + b * d)`, whichever factor is first.
-                    let ([c, d], op) = (at(self, step + 1), if sign > 0 { Add } else { Subtract });
+                    let [c, d] = at(self, step + 1);
+                    let op = if sign(step) > 0 { Add } else { Subtract };
                     (a, b) = (self.builder.binary(op, a, d), self.builder.binary(op, b, c));
                 }
                 *sum = self.builder.multiply_add(a, b, *sum);
             }
-            step += if sign == 0 { 1 } else { 2 };
         }
         sums
     }

@@ -36,10 +36,14 @@ impl Nest {
     /// Makes each term anew, by way of `make`, which may put others before it.
     pub(crate) fn rewrite(
         &mut self,
-        mut make: impl FnMut(&mut NestBuilder, TermId, Term) -> TermId,
+        mut make: impl FnMut(&mut NestBuilder, TermId, Term, ElementType) -> TermId,
     ) {
         let mut builder = NestBuilder::default();
-        let copied = builder.copy_terms(self, |_| None, |new, id, term| Some(make(new, id, term)));
+        let copied = builder.copy_terms(
+            self,
+            |_| None,
+            |new, id, term| Some(make(new, id, term, self.element(id))),
+        );
         let copied = copied.expect("every term is made");
         (self.terms, self.stores) = (builder.nest.terms, builder.nest.stores);
         if let Some(Reduction { initial, elements, combined, .. }) = &mut self.reduction {

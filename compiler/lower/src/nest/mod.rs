@@ -240,6 +240,15 @@ impl Nest {
         (is_plain && elements.len() == 1).then_some(elements[0])
     }
 
+    /// Whether the reduction does, be that zero an integer's or a float's of either sign.
+    pub(crate) fn starts_from_zero(&self) -> bool {
+        let is_zero = |&id: &TermId| {
+            let sign = u64::from(self.element(id).is_float()) << (self.element(id).bits() - 1);
+            matches!(self.term(id), Term::Constant(bits) if bits & !sign == 0)
+        };
+        self.reduction.iter().flat_map(|reduction| &reduction.initial).all(is_zero)
+    }
+
     /// The two factors, if the reduction adds up their products.
     pub(crate) fn factors(&self) -> Option<[TermId; 2]> {
         match self.term(self.summand()?) {

@@ -4,7 +4,7 @@ use super::{Product, matrix, take_scaled};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers};
-use crate::nest::{Nest, Term};
+use crate::nest::Nest;
 use crate::pack::is_packable;
 use crate::plan::Place;
 use crate::program::Program;
@@ -29,13 +29,22 @@ pub(crate) struct Weights {
     pub(super) run: i64,
     /// One over the square of a column's length. As data, it lets equal kernels share their code.
     pub(super) per_square: Access,
+    /// Whether the rows that they meet may share elements, as windows do.
+    pub(super) rows_overlap: bool,
 }
 
 /// By the buffer of their scaled elements.
 pub(crate) type ScaledWeights = FxHashMap<BufferId, Weights>;
 
-/// The extent and the stride of each axis of the steps and of the columns.
-type Walk = [Vec<(i64, i64)>; 2];
+/// How a product reads a constant.
+#[derive(PartialEq, Eq, Hash)]
+struct Reading {
+    buffer: BufferId,
+    first: i64,
+    /// The extent and the stride of each axis of the steps, and of the columns.
+    axes: [Vec<(i64, i64)>; 2],
+    rows_overlap: bool,
+}
 
 /// Leaves alone the instructions that are to be `direct`.
 pub(crate) fn scale_columns(
@@ -53,12 +62,9 @@ pub(crate) fn scale_columns(
                 && suits(&product, nest, buffers)
                 && !kernel.places().any(|place| direct.contains(&place))
             {
-                let Product { steps, columns, w, .. } = &product;
-                let Access { buffer, offset } = nest.load(*w);
-                let along = |&it: &Var| (it.extent, offset.stride(it).expect("it is affine"));
-                let walk = [steps, columns].map(|axes| axes.iter().map(along).collect());
-                let entry = known.entry((*buffer, offset.constant(), walk));
-                if let Some(weights) = entry.or_insert_with_key(|key| Weights::new(key, buffers)) {
+                let entry = known.entry(Reading::of(&product, nest));
+                if let Some(weights) = entry.or_insert_with_key(|it| Weights::new(it, buffers)) {
+                    let Product { steps, columns, w, .. } = &product;
                     let scaled = Access::dense(weights.scaled, &[&steps[..], columns].concat());
                     take_scaled(nest, *w, scaled, &Access::dense(weights.scales, columns));
                 }
@@ -73,29 +79,29 @@ fn suits(product: &Product, nest: &Nest, buffers: &Buffers) -> bool {
     let (Some(&run), Some(width)) = (product.steps.last(), product.columns.last()) else {
         return false;
     };
-    let is_zero =
-        |&id| matches!(nest.term(id), Term::Constant(bits) if f32::from_bits(*bits as u32) == 0.0);
-    let (factors, epilogue) = ([product.x, product.w], nest.epilogue());
+    let (x, epilogue) = (&nest.load(product.x).offset, nest.epilogue());
     product.pays()
-        && (run.extent >= LEAST_RUN && nest.load(product.x).offset.stride(run) == Some(1))
+        && (run.extent >= LEAST_RUN && x.stride(run) == Some(1) && !x.is_steered())
         && (width.extent >= LEAST_WIDTH && nest.axes.last() == Some(width))
-        && factors.iter().all(|id| is_packable(nest.load(*id), buffers) && !epilogue.contains(id))
-        && nest.reduction.iter().flat_map(|reduction| &reduction.initial).all(is_zero)
+        && [product.x, product.w].iter().all(|factor| !epilogue.contains(factor))
+        && is_packable(nest.load(product.w), buffers)
+        && nest.starts_from_zero()
         && nest.serial.is_empty()
 }
 
 impl Weights {
-    fn new((buffer, first, walk): &(BufferId, i64, Walk), buffers: &mut Buffers) -> Option<Self> {
-        let data = gather(buffers.constant(*buffer)?.elements(), *first, walk);
-        let dims = walk.each_ref().map(|axes| axes.iter().map(|axis| axis.0 as usize).product());
-        let (run, _) = *walk[0].last()?;
+    fn new(reading: &Reading, buffers: &mut Buffers) -> Option<Self> {
+        let Reading { buffer, axes, rows_overlap, .. } = reading;
+        let data = reading.gather(buffers.constant(*buffer)?.elements());
+        let dims = axes.each_ref().map(|axes| axes.iter().map(|axis| axis.0 as usize).product());
+        let (run, rows_overlap) = (axes[0].last()?.0, *rows_overlap);
         let matrix::Scaled { weights, scales, starts, influences, length } =
             matrix::scale(data, dims[1], run)?;
         let [scaled, scales, starts, influences, per_square] =
             [weights, scales, starts, influences, vec![length.powi(-2)]]
                 .map(|array| buffers.add_constant(Literal::new([array.len()], &array)));
         let per_square = Access::dense(per_square, &[]);
-        Some(Self { scaled, scales, starts, influences, dims, run, per_square })
+        Some(Self { scaled, scales, starts, influences, dims, run, per_square, rows_overlap })
     }
 
     /// That of a scaled weight's column.
@@ -113,16 +119,25 @@ impl Weights {
     }
 }
 
-/// The elements that a walk meets, in its order.
-fn gather(data: &[f32], first: i64, [steps, columns]: &Walk) -> Vec<f32> {
-    let spread = |starts: Vec<i64>, &(extent, stride): &(i64, i64)| -> Vec<_> {
-        starts.into_iter().flat_map(|start| (0..extent).map(move |i| start + i * stride)).collect()
-    };
-    let rows = steps.iter().fold(vec![first], spread);
-    let columns = columns.iter().fold(vec![0], spread);
-    let mut gathered = Vec::with_capacity(rows.len() * columns.len());
-    for row in rows {
-        gathered.extend(columns.iter().map(|column| data[(row + column) as usize]));
+impl Reading {
+    fn of(product: &Product, nest: &Nest) -> Self {
+        let [x, w] = [product.x, product.w].map(|id| nest.load(id));
+        let along = |&axis: &Var| (axis.extent, w.offset.stride(axis).expect("it is affine"));
+        let axes = [&product.steps, &product.columns].map(|it| it.iter().map(along).collect());
+        let (buffer, first) = (w.buffer, w.offset.constant());
+        Self { buffer, first, axes, rows_overlap: !x.offset.is_one_to_one() }
     }
-    gathered
+
+    /// The elements, a step after another.
+    fn gather(&self, data: &[f32]) -> Vec<f32> {
+        let spread = |starts: Vec<i64>, &(extent, stride): &(i64, i64)| -> Vec<_> {
+            starts.into_iter().flat_map(|it| (0..extent).map(move |i| it + i * stride)).collect()
+        };
+        let [steps, columns] = self.axes.each_ref().map(|axes| axes.iter().fold(vec![0], spread));
+        let mut gathered = Vec::with_capacity(steps.len() * columns.len());
+        for step in steps {
+            gathered.extend(columns.iter().map(|it| data[(self.first + step + it) as usize]));
+        }
+        gathered
+    }
 }

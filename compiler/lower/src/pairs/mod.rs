@@ -77,6 +77,10 @@ impl Product {
         spent <= MOST_SPENT
     }
 
+    fn row_bytes(&self) -> usize {
+        volume(self.rows.iter().chain(&self.steps)) as usize * F32.bytes()
+    }
+
     fn has_rows(&self) -> bool {
         volume(&self.rows) >= LEAST_ROWS
     }
@@ -85,10 +89,9 @@ impl Product {
 /// Makes a nest load one factor from its `scaled` copy, and multiply its sums by `scale`.
 fn take_scaled(nest: &mut Nest, factor: TermId, scaled: Access, scale: &Access) {
     nest.redirect_load(factor, scaled);
-    let types = Vec::from_iter(nest.terms.iter().map(|term| term.1));
-    nest.rewrite(|new, id, term| {
+    nest.rewrite(|new, _, term, element| {
         let is_sum = matches!(term, Term::Reduced(_));
-        let mut value = new.term(term, types[id.index()]);
+        let mut value = new.term(term, element);
         if is_sum {
             let scale = new.load(scale.clone(), F32);
             value = new.binary(BinaryOp::Multiply, value, scale);

@@ -57,8 +57,8 @@ impl<'a> Scaler<'a> {
     fn alone(&mut self, mut nest: Nest) -> Phase {
         let Some((product, weights)) = self.product(&nest) else { return Phase::Nest(nest) };
         let (first, rows, cache) = (product.rows[0], volume(&product.rows), self.target.l2_bytes);
-        let bytes = (rows * volume(&product.steps)) as usize * F32.bytes();
-        if bytes > cache / 4 && weights.bytes() <= cache / 2 && rows >= 2 * BLOCK_ROWS {
+        if product.row_bytes() > cache / 4 && weights.bytes() <= cache / 2 && rows >= 2 * BLOCK_ROWS
+        {
             let least = (BLOCK_ROWS * first.extent + rows - 1) / rows;
             return Phase::Band(self.band(band::in_blocks(nest, first, least)));
         }
@@ -66,8 +66,16 @@ impl<'a> Scaler<'a> {
         Phase::Nest(nest)
     }
 
+    /// Scaled windows take more room than their image, which pays only within the cache.
+    fn has_room(&self, product: &Product, weights: &Weights) -> bool {
+        !weights.rows_overlap || product.row_bytes() <= self.target.l2_bytes / 2
+    }
+
     /// Scales all the rows in phases of their own.
     fn before(&mut self, nest: &mut Nest, product: &Product, weights: &Weights) {
+        if !self.has_room(product, weights) {
+            return;
+        }
         let x = nest.load(product.x).buffer;
         let is_worth_reusing = self.users[&x] == 2
             && self.buffers.is_temporary(x)
@@ -122,14 +130,18 @@ impl<'a> Scaler<'a> {
             self.before(nest, &product, weights);
             return Vec::new();
         }
-        let home = if step.read_once.contains(&x.buffer) { Home::InPlace } else { Home::Spread };
+        let home = if step.read_once.contains(&x.buffer) && !weights.rows_overlap {
+            Home::InPlace
+        } else {
+            Home::Spread
+        };
         let allocate = |buffers: &mut Buffers, axes: &[Var], dims| {
             let dims = [vec![slots], dims].concat();
             let local = buffers.add(Shape::new(F32, &*dims), Storage::Local);
             locals.push(local);
             View::dense(local, &dims).at(&[vec![slot.clone()], coordinates(axes)].concat())
         };
-        match product.pays() {
+        match product.pays() && self.has_room(&product, weights) {
             true => rows::prepare(nest, &product, weights, home, self.buffers, allocate).into(),
             false => Vec::new(),
         }

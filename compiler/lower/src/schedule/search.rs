@@ -176,8 +176,9 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         for rows in sizes {
             let room =
                 if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
-            let tile =
-                |vectors| with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() }, model.target);
+            let tile = |vectors| {
+                with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() }, model.target)
+            };
             let widest = if rows == 1 && model.reduced().count() == 1 {
                 MAX_SUMMED_VECTORS
             } else {

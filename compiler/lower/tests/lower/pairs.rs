@@ -87,6 +87,21 @@ fn products_in_bands() {
 }
 
 #[test]
+fn rows_that_overlap() {
+    for length in [40, 3000] {
+        let (fewer, labels) = (length - 4, "dim_labels=b0f_0io->b0f");
+        let program = case(format!(
+            "x = f32[1,{length},8] parameter(0)
+             a = f32[1,8,32] parameter(1)
+             b = f32[3,32,64] parameter(2)
+             y = f32[1,{length},32] convolution(x, a), window={{size=1}}, {labels}
+             ROOT z = f32[1,{fewer},64] convolution(y, b), window={{size=3 rhs_dilate=2}}, {labels}"
+        ));
+        assert!(is_paired(program.weights(2).check()));
+    }
+}
+
+#[test]
 fn many_rows_go_a_block_at_a_time() {
     let program = case(
         "x = f32[1031,80] parameter(0)

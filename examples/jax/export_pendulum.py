@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-import jax
 import jax.numpy as jnp
+
+import jax
 
 State = tuple[jax.Array, jax.Array]
 

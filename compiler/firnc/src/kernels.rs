@@ -2,13 +2,10 @@
 
 use crate::Model;
 use firnc_base::{Result, error};
-use firnc_hlo::{Builder, Computation, Extracted, Inst, Module, Op, Users, Value};
+use firnc_hlo::{Computation, Extracted, Inst, Module, Op, Rebuild, Users, Value};
 use firnc_lower::{Boundary, Kernel, fusion_boundaries};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-
-/// The way from the entry to a computation: instructions, and which of their regions.
-pub(crate) type Path = [(Inst, usize)];
 
 /// A kernel's instructions, cut out of the model with the weights that they read.
 pub(crate) struct Piece<'a> {
@@ -54,21 +51,22 @@ pub(crate) fn cut<'a>(
 /// Why each instruction was not fused into its users: what fusion says of the same computation
 /// with its fusions undone.
 fn boundaries(fused: &Computation) -> Result<Vec<Option<Boundary>>> {
-    let mut builder = Builder::new();
-    let mut copies: Vec<Vec<Value>> = Vec::new();
-    let copies_of = |copies: &[Vec<Value>], values: &[Value]| {
-        Vec::from_iter(values.iter().map(|value| copies[value.inst.index()][value.result as usize]))
-    };
-    for instruction in fused.insts().map(|inst| &fused[inst]) {
-        let operands = copies_of(&copies, &instruction.operands);
-        copies.push(match &instruction.op {
-            Op::Fusion(body) => builder.inline(body, &operands)?,
-            _ => builder.copy(instruction, &operands).map(|inst| builder.values(inst).collect())?,
-        });
+    let mut rebuild = Rebuild::new(fused);
+    for inst in fused.insts() {
+        let operands = rebuild.map(&fused[inst].operands);
+        match &fused[inst].op {
+            Op::Fusion(body) => {
+                let results = rebuild.new.inline(body, &operands)?;
+                rebuild.define(fused.values(inst), results);
+            }
+            op => rebuild.replace(inst, op.clone(), &operands)?,
+        }
     }
+    let first = |inst| rebuild.map(&Vec::from_iter(fused.values(inst))).first().copied();
+    let firsts = Vec::from_iter(fused.insts().map(first));
     // Nothing is dead and the parameters come first, so finishing renumbers nothing.
-    let reasons = fusion_boundaries(&builder.finish(copies_of(&copies, fused.results())));
-    Ok(copies.iter().map(|values| *reasons.get(values.first()?.inst.index())?).collect())
+    let reasons = fusion_boundaries(&rebuild.finish());
+    Ok(firsts.into_iter().map(|value| *reasons.get(value?.inst.index())?).collect())
 }
 
 /// The values that a loop or a conditional gives to its regions.

@@ -2,10 +2,11 @@
 //! with those values as its results, and loops and branches are followed from here.
 
 use crate::interface::as_real;
-use crate::kernels::{Path, Piece};
+use crate::kernels::Piece;
 use crate::{Compiler, Executable, Model};
 use firnc_base::{Literal, Result};
 use firnc_hlo::{Computation, Inst, Op, Region, Value};
+use firnc_lower::{RegionPath, RegionStep};
 use std::collections::{BTreeSet, HashMap};
 
 /// One run of a kernel: what it was given, and what it gave.
@@ -38,9 +39,9 @@ struct Observer<'a> {
     compiler: &'a Compiler,
     pieces: &'a [Piece<'a>],
     trips: Trips,
-    watches: &'a HashMap<&'a Path, Watch>,
+    watches: &'a HashMap<&'a [RegionStep], Watch>,
     /// Those that have run.
-    compiled: HashMap<Vec<(Inst, usize)>, Opened>,
+    compiled: HashMap<RegionPath, Opened>,
     report: &'a mut dyn FnMut(Vec<Observation>) -> Result<()>,
 }
 
@@ -54,7 +55,7 @@ pub(crate) fn observe(
     trips: Trips,
     mut report: impl FnMut(Vec<Observation>) -> Result<()>,
 ) -> Result<Vec<Literal>> {
-    let mut watches = HashMap::<&Path, Watch>::new();
+    let mut watches = HashMap::<&[RegionStep], Watch>::new();
     for (index, Piece { kernel, .. }) in pieces.iter().enumerate() {
         watches.entry(&kernel.region).or_default().pieces.push(index);
         for (depth, &(inst, _)) in kernel.region.iter().enumerate() {
@@ -73,7 +74,7 @@ impl Observer<'_> {
     fn computation(
         &mut self,
         body: &Computation,
-        path: &Path,
+        path: &[RegionStep],
         arguments: &[Literal],
     ) -> Result<Vec<Literal>> {
         let (watches, nothing) = (self.watches, Watch::default());
@@ -118,7 +119,7 @@ impl Observer<'_> {
     fn trips(
         &mut self,
         [condition, body]: [&Computation; 2],
-        [before, inside]: [Vec<(Inst, usize)>; 2],
+        [before, inside]: [RegionPath; 2],
         mut state: Vec<Literal>,
     ) -> Result<()> {
         loop {
@@ -135,7 +136,7 @@ impl Observer<'_> {
     fn branches(
         &mut self,
         branches: &[&Region],
-        place: impl Fn(usize) -> Vec<(Inst, usize)>,
+        place: impl Fn(usize) -> RegionPath,
         operands: &[Literal],
     ) -> Result<()> {
         let (selector, arguments) = operands.split_first().expect("a conditional has a selector");

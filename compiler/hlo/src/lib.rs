@@ -6,7 +6,7 @@ mod extract;
 mod infer;
 mod interpret;
 mod ir;
-mod op;
+mod rebuild;
 mod text;
 mod tracer;
 mod users;
@@ -16,8 +16,8 @@ pub use builder::Builder;
 pub use extract::Extracted;
 pub use infer::{MAX_ELEMENTS, MAX_NESTING, MAX_RANK, check_size, infer_shapes};
 pub use interpret::{Executed, Interpreter, evaluate, interpret, widen};
-pub use ir::{Computation, Inst, Instruction, Module, Origin, Value};
-pub use op::*;
+pub use ir::*;
+pub use rebuild::Rebuild;
 pub use text::{MAX_INSTRUCTIONS, PrintOptions, parse};
 pub use tracer::{
     GeneralConvolution, GeneralIndexing, Operand, Tensor, Traced, Tracer, broadcast_dims, identity,

@@ -30,7 +30,7 @@ mod schedule;
 mod winograd;
 
 pub use passes::{Boundary, fusion_boundaries, pipeline};
-pub use program::RegionPath;
+pub use program::{RegionPath, RegionStep};
 pub use report::{Buffer, Kernel};
 pub use schedule::Schedules;
 

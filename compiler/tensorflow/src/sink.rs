@@ -5,7 +5,7 @@
 
 use firnc_base::ElementType::S32;
 use firnc_base::{Result, UnaryOp};
-use firnc_hlo::{Builder, Computation, Inst, Op, Region, Value};
+use firnc_hlo::{Computation, Inst, Op, Rebuild, Region, Value};
 use rustc_hash::FxHashMap;
 
 /// A conditional ends fusion and stores its results. To pay for that, its branches must do so many
@@ -52,28 +52,20 @@ fn sink(old: &Computation, depth: usize) -> Result<Computation> {
         members.for_each(|inst| is_moved[inst.index()] = true);
     }
 
-    let (mut new, mut copies) = (Builder::new(), FxHashMap::default());
-    let find = |copies: &FxHashMap<_, Value>, values: &[Value]| {
-        Vec::from_iter(values.iter().map(|value| copies[value]))
-    };
+    let mut rebuild = Rebuild::new(old);
     for inst in old.insts() {
-        new.set_origin(old[inst].origin.clone());
         if let Some(choice) = by_place.get(&inst) {
             let (op, inputs) = choice.conditional(old, depth - 1)?;
-            let selector = new.push(Op::Convert(S32), &[copies[&choice.predicate]])?.value(0);
-            let made = new.push(op, &[vec![selector], find(&copies, &inputs)].concat())?;
-            copies
-                .extend(choice.selects.iter().map(|select| select.value(0)).zip(new.values(made)));
+            let mut operands = rebuild.map(&[vec![choice.predicate], inputs].concat());
+            let new = rebuild.on_behalf_of(inst);
+            operands[0] = new.push(Op::Convert(S32), &operands[..1])?.value(0);
+            let results = new.push(op, &operands).map(|made| new.values(made).collect())?;
+            rebuild.define(choice.selects.iter().map(|select| select.value(0)), results);
         } else if !is_moved[inst.index()] {
-            let mut op = old[inst].op.clone();
-            if op.is_control_flow() {
-                op = op.map_regions(|region| Ok(sink(region, depth)?.into()))?;
-            }
-            let made = new.push(op, &find(&copies, &old[inst].operands))?;
-            copies.extend(old.values(inst).zip(new.values(made)));
+            rebuild.keep(inst, |region| sink(region, depth))?;
         }
     }
-    Ok(new.finish(find(&copies, old.results())))
+    Ok(rebuild.finish())
 }
 
 /// Goes from the results back, so that all of an instruction's users are seen before it.

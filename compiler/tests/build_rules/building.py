@@ -1,9 +1,10 @@
 """Runs build tools as a user would, with nothing of the checkout in the environment."""
 
-import os
 import subprocess
 import time
 from pathlib import Path
+
+from commands import Commands
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
@@ -11,25 +12,8 @@ ROOT = HERE.parents[2]
 SEVEN = "That is a 7, with probability 0.9"
 HIDDEN = {"FIRNC", "XLA_FLAGS", "MAKEFLAGS", "MAKELEVEL", "CARGO_TARGET_DIR"}
 
-
-def start(*command, env=None, **options):
-    inherited = {key: value for key, value in os.environ.items() if key not in HIDDEN}
-    return subprocess.run(
-        list(map(str, command)),
-        env=inherited | {key: str(value) for key, value in (env or {}).items()},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=3600,
-        **options,
-    )
-
-
-def run(*command, **options):
-    """All that a command says. It must succeed."""
-    done = start(*command, **options)
-    assert done.returncode == 0, f"{done.args}\n{done.stdout}"
-    return done.stdout
+_commands = Commands(HIDDEN, {}, stderr=subprocess.STDOUT, timeout=3600)
+start, run = _commands.start, _commands.run
 
 
 def failure(*command, **options):

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from commands import Commands
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 MODELS = HERE / "models"
@@ -19,24 +21,8 @@ NETWORK = [MODELS / "network.hlo"]
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
-
-def start(*command, env=None, **options):
-    environment = {key: value for key, value in os.environ.items() if key != "XLA_FLAGS"}
-    return subprocess.run(
-        list(map(str, command)),
-        env={**environment, "FIRNC": str(FIRNC), **(env or {})},
-        capture_output=True,
-        text=True,
-        timeout=600,
-        **options,
-    )
-
-
-def run(*command, **options):
-    """The output of a command that must succeed."""
-    done = start(*command, **options)
-    assert done.returncode == 0, f"{done.args}\n{done.stdout}{done.stderr}"
-    return done.stdout
+_commands = Commands({"XLA_FLAGS"}, {"FIRNC": FIRNC}, stderr=subprocess.PIPE, timeout=600)
+start, run = _commands.start, _commands.run
 
 
 def firnc(*arguments, **options):

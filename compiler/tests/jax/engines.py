@@ -4,10 +4,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import jax
 import jax.extend
 import numpy as np
 from jaxlib import _hlo, _jax
+
+import jax
 
 FIRNC = Path(os.environ["FIRNC"]).resolve()
 

@@ -1,13 +1,13 @@
 """JAX programs of different kinds give JAX's results, and so do their dumps when XLA runs them."""
 
-import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
 import pytest
-from jax import lax
 
+import jax
 from engines import assert_close, run_firnc, run_xla
+from jax import lax
 
 PROGRAMS = {}
 

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
+
+import jax
 
 from .children.serve import Call, time_with_overhead
 from .compare import DEFAULT_ATOL, DEFAULT_RTOL, mismatch

@@ -3,7 +3,6 @@
 //! are linked in before LLVM optimises.
 
 mod clang;
-mod copier;
 mod declaration;
 mod kernel;
 mod provenance;
@@ -15,9 +14,8 @@ pub(crate) use declaration::Declaration;
 pub(crate) use provenance::provenance;
 
 use crate::Model;
-use copier::Copier;
 use firnc_base::{Result, ensure, error};
-use firnc_hlo::{Builder, Computation, CustomCall, Instruction, Op, Value};
+use firnc_hlo::{Builder, Computation, CustomCall, Instruction, Op, Rebuild, Value};
 use firnc_llvm::{Library, Machine};
 use firnc_loops as loops;
 use firnc_tensorflow::CustomOp;
@@ -163,24 +161,24 @@ impl UserKernels {
 
     /// `enclosing` are the targets whose HLO is being inlined.
     fn bind_calls(&self, computation: &Computation, enclosing: &[&str]) -> Result<Computation> {
-        let mut copier = Copier::default();
+        let mut rebuild = Rebuild::new(computation);
         for inst in computation.insts() {
             let instruction = &computation[inst];
-            let operands = copier.find(&instruction.operands);
-            let builder = copier.on_behalf_of(instruction);
-            let results = match &instruction.op {
+            let operands = rebuild.map(&instruction.operands);
+            match &instruction.op {
                 Op::CustomCall(call) if self.supplied.contains_key(&call.target) => {
-                    self.bind_call(builder, instruction, call, &operands, enclosing)?
+                    let new = rebuild.on_behalf_of(inst);
+                    let results = self.bind_call(new, instruction, call, &operands, enclosing)?;
+                    rebuild.define(computation.values(inst), results);
                 }
                 op => {
                     let bind = |region: &_| self.bind_calls(region, enclosing).map(Into::into);
                     let op = op.clone().map_regions(|region| bind(region.as_ref()))?;
-                    builder.push(op, &operands).map(|copy| builder.values(copy).collect())?
+                    rebuild.replace(inst, op, &operands)?;
                 }
-            };
-            copier.copies.extend(computation.values(inst).zip(results));
+            }
         }
-        Ok(copier.finish(computation))
+        Ok(rebuild.finish())
     }
 
     fn bind_call(

@@ -2,12 +2,12 @@
 //! `firnc extract` cuts it, so an extracted file has the right arguments in the right order.
 
 use super::UserKernels;
-use super::copier::Copier;
 use super::kernel::Kernel;
 use super::provenance::provenance;
-use crate::kernels::{Path, Piece, cut, find};
+use crate::kernels::{Piece, cut, find};
 use firnc_base::{Result, ensure, error};
-use firnc_hlo::{Builder, Computation, CustomCall, CustomCallApi, Inst, Op, Value};
+use firnc_hlo::{Builder, Computation, CustomCall, CustomCallApi, Inst, Rebuild, Value};
+use firnc_lower::RegionStep;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Takes HLO as far as the rest has come.
@@ -68,17 +68,17 @@ impl UserKernels {
 
 impl Replacer<'_> {
     /// Each new kernel goes where the last instruction of the old one was.
-    fn computation(&self, computation: &Computation, path: &Path) -> Result<Computation> {
+    fn computation(&self, computation: &Computation, path: &[RegionStep]) -> Result<Computation> {
         let here = self.pieces.iter().filter(|(piece, _)| piece.kernel.region == path);
         let ends = here.clone().map(|it| (it.0.kernel.insts.iter().max().copied(), it));
         let ends = BTreeMap::from_iter(ends);
         let removed = BTreeSet::from_iter(here.flat_map(|(piece, _)| &piece.kernel.insts));
 
-        let (mut copier, mut waiting) = (Copier::default(), Vec::new());
+        let (mut rebuild, mut waiting) = (Rebuild::new(computation), Vec::new());
         for inst in computation.insts() {
             let ready = match ends.get(&Some(inst)) {
                 Some((piece, kernel)) => {
-                    self.call(&mut copier, computation, piece, kernel)?;
+                    self.call(&mut rebuild, piece, kernel)?;
                     std::mem::take(&mut waiting)
                 }
                 None if removed.contains(&inst) => continue,
@@ -86,34 +86,24 @@ impl Replacer<'_> {
             };
             for inst in ready {
                 // A reshape of an early result can lie among the old kernel's instructions.
-                match computation[inst].operands.iter().all(|it| copier.copies.contains_key(it)) {
-                    true => self.copy(&mut copier, computation, inst, path)?,
+                match rebuild.has(&computation[inst].operands) {
+                    true => self.keep(&mut rebuild, inst, path)?,
                     false => waiting.push(inst),
                 }
             }
         }
-        Ok(copier.finish(computation))
+        Ok(rebuild.finish())
     }
 
-    fn copy(&self, copier: &mut Copier, from: &Computation, inst: Inst, path: &Path) -> Result<()> {
-        let (mut op, operands) = (from[inst].op.clone(), copier.find(&from[inst].operands));
-        if matches!(op, Op::While { .. } | Op::Conditional { .. }) {
-            for (position, region) in op.regions_mut().into_iter().enumerate() {
-                *region = self.computation(region, &[path, &[(inst, position)]].concat())?.into();
-            }
-        }
-        let copy = copier.on_behalf_of(&from[inst]).push(op, &operands)?;
-        copier.copies.extend(from.values(inst).zip(copier.builder.values(copy)));
-        Ok(())
+    fn keep(&self, rebuild: &mut Rebuild, inst: Inst, path: &[RegionStep]) -> Result<()> {
+        let mut position = 0;
+        rebuild.keep(inst, |region| {
+            position += 1;
+            self.computation(region, &[path, &[(inst, position - 1)]].concat())
+        })
     }
 
-    fn call(
-        &self,
-        copier: &mut Copier,
-        from: &Computation,
-        piece: &Piece,
-        new: &Kernel,
-    ) -> Result<()> {
+    fn call(&self, rebuild: &mut Rebuild, piece: &Piece, new: &Kernel) -> Result<()> {
         let Piece { kernel: old, hlo, .. } = piece;
         if new.provenance.as_ref().is_some_and(|said| *said != provenance(old)) {
             let (file, name, nodes) = (&new.file, &old.name, &old.origins);
@@ -122,12 +112,12 @@ impl Replacer<'_> {
             )
             .help("extract it with the same --target_cpu and flags, or delete that line"));
         }
-        let is_ready = hlo.inputs.iter().all(|input| copier.copies.contains_key(input));
+        let is_ready = rebuild.has(&hlo.inputs);
         ensure!(is_ready, "`{}` cannot be replaced, since it reads its own result", old.name);
-        let operands = copier.find(&hlo.inputs);
-        let builder = copier.on_behalf_of(&from[old.insts[0]]);
+        let operands = rebuild.map(&hlo.inputs);
+        let builder = rebuild.on_behalf_of(old.insts[0]);
         let results = self.user.call_instead(builder, piece, new, &operands, self.optimize)?;
-        copier.copies.extend(hlo.outputs.iter().copied().zip(results));
+        rebuild.define(hlo.outputs.iter().copied(), results);
         Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! The page that shows each kernel at every stage. The page draws itself from this data.
 
 use crate::Model;
-use crate::kernels::{Facts, Path, Timing, cut, passed_in};
+use crate::kernels::{Facts, Timing, cut, passed_in};
 use crate::text::{Detail, Text};
 use firnc_base::Result;
 use firnc_hlo::{Computation, Inst, Op, Value};
 use firnc_llvm::Listing;
 use firnc_loops as loops;
+use firnc_lower::RegionStep;
 use firnc_lower::{Kernel, Lowered};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -118,7 +119,7 @@ impl Report {
 
 /// Follows values from kernel to kernel, through views, loops and branches.
 struct Flow<'a> {
-    owners: HashMap<(&'a Path, Inst), usize>,
+    owners: HashMap<(&'a [RegionStep], Inst), usize>,
     producers: Vec<Sources>,
 }
 
@@ -134,7 +135,12 @@ impl<'a> Flow<'a> {
     }
 
     /// From the kernels behind each argument of a computation to those behind each result.
-    fn through(&mut self, body: &Computation, path: &Path, arguments: &[Sources]) -> Vec<Sources> {
+    fn through(
+        &mut self,
+        body: &Computation,
+        path: &[RegionStep],
+        arguments: &[Sources],
+    ) -> Vec<Sources> {
         let mut sources: HashMap<_, _> = body.parameters().zip(arguments.iter().cloned()).collect();
         let of = |sources: &HashMap<Value, Sources>, values: &[Value]| {
             Vec::from_iter(

@@ -69,7 +69,7 @@ pub(crate) fn excerpt(
     let (function, windows) = Emitter::kernel(kernel, &program.buffers, target);
     let arguments = Vec::from_iter(windows.into_iter().map(|window| {
         let whole = caller.buffer(window.buffer);
-        caller.builder.view(Address::new(whole, window.start), window.shape)
+        window.view(whole, &mut caller.builder)
     }));
     caller.builder.push(Op::Call { function: 0, arguments }, []);
     outputs.iter().for_each(|edge| caller.copy(edge, Access::Out));

@@ -5,7 +5,7 @@ use crate::memory::{BufferId, Buffers, Storage};
 use crate::program::{Kernel, Phase, distinct};
 use firnc_base::{Shape, Target};
 use firnc_hlo as hlo;
-use firnc_loops::{self as loops, Access, Builder, Function, Op, Type, Value};
+use firnc_loops::{self as loops, Access, Address, Builder, Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 pub(super) struct Emitter<'a> {
@@ -26,6 +26,13 @@ pub(super) struct Window {
     pub buffer: BufferId,
     pub start: i64,
     pub shape: Shape,
+}
+
+impl Window {
+    /// Takes the value of the whole buffer.
+    pub(super) fn view(self, whole: Value, builder: &mut Builder) -> Value {
+        builder.view(Address::new(whole, self.start), self.shape)
+    }
 }
 
 fn window(kernel: &Kernel, buffer: BufferId, buffers: &Buffers) -> Window {

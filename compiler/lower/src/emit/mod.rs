@@ -138,7 +138,7 @@ impl Entry<'_> {
         });
         let argument = |window: function::Window| {
             let whole = self.buffer(window.buffer);
-            self.builder.view(Address::new(whole, window.start), window.shape)
+            window.view(whole, &mut self.builder)
         };
         let arguments = windows.into_iter().map(argument).collect();
         self.builder.push(Op::Call { function, arguments }, []);

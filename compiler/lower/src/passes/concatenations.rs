@@ -2,9 +2,8 @@
 //!
 //! One kernel would take a pointer to every part, and LLVM's time is quadratic in those.
 
-use super::Rebuild;
 use firnc_base::Result;
-use firnc_hlo::{Computation, Op};
+use firnc_hlo::{Computation, Op, Rebuild};
 
 const MAX_PARTS: usize = 256;
 /// The parts in each piece of a concatenation that has more than that.
@@ -18,7 +17,7 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
             continue;
         };
         let mut parts = rebuild.map(&old[inst].operands);
-        rebuild.new.set_origin(old[inst].origin.clone());
+        rebuild.on_behalf_of(inst);
         while parts.len() > MAX_PARTS {
             let join = |group| Ok(rebuild.new.push(op.clone(), group)?.value(0));
             parts = parts.chunks(GROUP).map(join).collect::<Result<_>>()?;

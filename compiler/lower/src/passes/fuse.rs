@@ -4,10 +4,9 @@
 //! computes each of its elements once. Views cost nothing, so they join the fusion of every user. A
 //! fusion holds at most one contraction, with any elementwise work after it as its epilogue.
 
-use super::Rebuild;
 use crate::classes::{has_formula, is_contraction, is_view, widens_bytes};
 use firnc_base::{BinaryOp, Result, named_enum, row_major_strides};
-use firnc_hlo::{Computation, Inst, Instruction, Op, Users, Value};
+use firnc_hlo::{Computation, Inst, Instruction, Op, Rebuild, Users, Value};
 use rustc_hash::FxHashMap;
 
 /// Bounds the size of a kernel, and the depth of recursion in making one.

@@ -7,8 +7,7 @@ mod partial;
 mod scans;
 
 use firnc_base::{Pass, Pipeline, Result};
-use firnc_hlo::{Builder, Computation, Inst, Module, Op, Value};
-use rustc_hash::FxHashMap;
+use firnc_hlo::{Computation, Module};
 
 pub use fuse::{Boundary, fusion_boundaries};
 
@@ -30,41 +29,3 @@ pub fn pipeline() -> Pipeline<Module> {
 }
 
 type Transform = fn(&Computation) -> Result<Computation>;
-
-/// A computation that is being written again, instruction by instruction.
-struct Rebuild<'a> {
-    old: &'a Computation,
-    new: Builder,
-    values: FxHashMap<Value, Value>,
-}
-
-impl<'a> Rebuild<'a> {
-    fn new(old: &'a Computation) -> Self {
-        Self { old, new: Builder::new(), values: FxHashMap::default() }
-    }
-
-    fn map(&self, values: &[Value]) -> Vec<Value> {
-        values.iter().map(|value| self.values[value]).collect()
-    }
-
-    fn replace(&mut self, inst: Inst, op: Op, operands: &[Value]) -> Result<()> {
-        self.new.set_origin(self.old[inst].origin.clone());
-        let new = self.new.push(op, operands)?;
-        self.values.extend(self.old.values(inst).zip(self.new.values(new)));
-        Ok(())
-    }
-
-    /// Keeps an instruction, and runs `transform` inside it if it is control flow.
-    fn keep(&mut self, inst: Inst, transform: Transform) -> Result<()> {
-        let mut op = self.old[inst].op.clone();
-        if op.is_control_flow() {
-            op = op.map_regions(|region| Ok(transform(region)?.into()))?;
-        }
-        self.replace(inst, op, &self.map(&self.old[inst].operands))
-    }
-
-    fn finish(self) -> Computation {
-        let results = self.map(self.old.results());
-        self.new.finish(results)
-    }
-}

@@ -3,11 +3,10 @@
 //! The planner has the producer write straight into the padded buffer, so no kernel needs code for
 //! borders. Convolutions that suit Winograd are padded further, to whole tiles.
 
-use super::Rebuild;
 use crate::classes::{scan, widens_bytes};
 use crate::winograd;
 use firnc_base::{Literal, Result, Shape};
-use firnc_hlo::{Builder, Computation, Op, PadDim, Value, WindowDim};
+use firnc_hlo::{Builder, Computation, Op, PadDim, Rebuild, Value, WindowDim};
 use rustc_hash::FxHashMap;
 
 pub(super) fn run(old: &Computation) -> Result<Computation> {
@@ -38,7 +37,7 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
             }
         };
         if padding.iter().any(|dim| *dim != PadDim::default()) {
-            rebuild.new.set_origin(old[inst].origin.clone());
+            rebuild.on_behalf_of(inst);
             for (operand, fill) in operands.iter_mut().zip(fills) {
                 let key: (Value, _, _) = (*operand, fill, padding.clone());
                 if !padded.contains_key(&key) {

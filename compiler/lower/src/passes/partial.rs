@@ -5,10 +5,9 @@
 //! through the rows of every thread. The first stage instead joins its producer's band, and its
 //! threads.
 
-use super::Rebuild;
 use crate::classes::identity;
 use firnc_base::{Result, Shape};
-use firnc_hlo::{Computation, Op};
+use firnc_hlo::{Computation, Op, Rebuild};
 
 /// Smaller operands are still near when they are reduced.
 const LARGE_BYTES: usize = 128 << 10;
@@ -25,7 +24,7 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
         };
         let (mut operands, mut dims) = (rebuild.map(&old[inst].operands), dims.clone());
         let reduce = |dims| Op::Reduce { dims, reducer: reducer.clone() };
-        rebuild.new.set_origin(old[inst].origin.clone());
+        rebuild.on_behalf_of(inst);
         while let Some(op) = reducer.as_binary().filter(|op| op.is_associative())
             && let Some((first, rows)) = blocks(rebuild.new.shape(operands[0]), &dims)
         {

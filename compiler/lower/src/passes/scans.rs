@@ -3,10 +3,9 @@
 //! Each step of a scan waits for the one before, so it is only fast when several run side by side.
 //! The blocks are scanned like that, and each then takes in the total of all blocks before it.
 
-use super::Rebuild;
 use crate::classes::{Scan, identity, scan};
 use firnc_base::{BinaryOp, Result};
-use firnc_hlo::{Builder, Computation, Op, PadDim, Region, SliceDim, Value, WindowDim};
+use firnc_hlo::{Builder, Computation, Op, PadDim, Rebuild, Region, SliceDim, Value, WindowDim};
 
 const BLOCKS: usize = 24;
 const LEAST_LENGTH: usize = 16 * BLOCKS;
@@ -24,12 +23,12 @@ pub(super) fn run(old: &Computation) -> Result<Computation> {
             Some((scan, regions[0].as_binary().filter(|op| op.is_associative())?))
         }) {
             Some((scan, op)) => {
-                rebuild.new.set_origin(old[inst].origin.clone());
+                rebuild.on_behalf_of(inst);
                 let operands = rebuild.map(&old[inst].operands);
                 let mut blocked =
                     Blocked { builder: &mut rebuild.new, scan, op, reducer: regions[0] };
                 let result = blocked.scan(operands[0], operands[1])?;
-                rebuild.values.insert(inst.value(0), result);
+                rebuild.define([inst.value(0)], vec![result]);
             }
             None => rebuild.keep(inst, run)?,
         }

@@ -14,10 +14,11 @@ use rustc_hash::FxHashMap;
 
 /// The way from the entry to a computation: each instruction on it, and the position among that
 /// instruction's regions.
-pub type RegionPath = Vec<(Inst, usize)>;
+pub type RegionPath = Vec<RegionStep>;
+pub type RegionStep = (Inst, usize);
 
 /// The computation at the end of a path.
-pub(crate) fn descend<'a>(entry: &'a Computation, path: &[(Inst, usize)]) -> &'a Computation {
+pub(crate) fn descend<'a>(entry: &'a Computation, path: &[RegionStep]) -> &'a Computation {
     path.iter().fold(entry, |outer, &(inst, region)| outer[inst].op.regions()[region])
 }
 

@@ -1,7 +1,7 @@
 //! The operations. Each means what XLA's of the same name means, and holds all that is needed to
 //! work out its result shapes from its operands' shapes.
 
-use crate::Computation;
+use super::Computation;
 pub use firnc_base::CustomCallApi;
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Result, Shape, UnaryOp};
 use std::sync::Arc;

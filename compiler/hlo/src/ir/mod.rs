@@ -5,7 +5,10 @@
 //! either, and an operation owns the computations that it applies, so any part of a program is a
 //! program.
 
-use crate::Op;
+mod op;
+
+pub use op::*;
+
 use firnc_base::{BinaryOp, Shape};
 use std::ops::Index;
 use std::sync::Arc;

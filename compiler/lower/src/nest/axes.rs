@@ -67,6 +67,27 @@ impl Nest {
         }
     }
 
+    /// If the innermost axis of an elementwise nest fills only a part of a vector, merges it with
+    /// the next. An operand that lacks one of the two then has a pattern that repeats in each vector.
+    pub(crate) fn fill_vectors(&mut self, lanes: i64) {
+        let ([.., outer, inner], None, []) = (&self.axes[..], &self.reduction, &self.serial[..])
+        else {
+            return;
+        };
+        let (outer, inner) = (*outer, *inner);
+        let strides = |index: &Index| index.stride(outer).zip(index.stride(inner));
+        let is_dense = |index: &Index| strides(index) == Some((inner.extent, 1));
+        let is_near = |index: &Index| matches!(strides(index), Some((0, 0 | 1) | (1, 0)));
+        if (lanes % inner.extent == 0 && inner.extent < lanes)
+            && self.stores.iter().all(|store| is_dense(&store.to.offset))
+            && self.indices().all(|it| !it.is_steered() && (is_dense(it) || is_near(it)))
+        {
+            let merged = self.new_axis(outer.extent * inner.extent);
+            self.replace_axis(outer, &Index::from(merged).quotient(inner.extent), &[]);
+            self.replace_axis(inner, &Index::from(merged).remainder(inner.extent), &[merged]);
+        }
+    }
+
     fn mergeable_axes(&self) -> Option<(Var, Var)> {
         // Pairs have been counted off along the last reduced axis as it is.
         let reduced = if self.pairs().is_some() { &[] } else { self.reduced_axes() };

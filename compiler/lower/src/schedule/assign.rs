@@ -75,6 +75,8 @@ impl Scheduler<'_> {
     fn kernel(&mut self, kernel: &mut Kernel, request: Option<&KernelRequest>) -> Result<Vec<f64>> {
         for nest in kernel.phases.iter_mut().flat_map(Phase::nests_mut) {
             nest.coalesce();
+            let lanes = nest.terms.iter().map(|term| self.target.lanes(term.1)).min();
+            nest.fill_vectors(lanes.unwrap_or(1) as i64);
             search::block_rows(nest, self.buffers, self.target);
         }
         if let Some(request) = request {

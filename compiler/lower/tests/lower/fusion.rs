@@ -114,3 +114,20 @@ fn reductions_of_the_same_elements_share_a_pass() {
     let passes = |second| program(second).check().schedules().matches("[9/70]").count();
     assert_eq!([passes("x"), passes("sums")], [1, 2]);
 }
+
+#[test]
+fn short_rows_with_a_bias_and_a_scale_fill_whole_vectors() {
+    for (rows, width) in [(37, 2), (37, 4), (5, 8)] {
+        let program = case(format!(
+            "x = f32[{rows},{width}] parameter(0)
+             s = f32[{rows}] parameter(1)
+             b = f32[{width}] parameter(2)
+             scales = f32[{rows},{width}] broadcast(s), dimensions={{0}}
+             biases = f32[{rows},{width}] broadcast(b), dimensions={{1}}
+             y = f32[{rows},{width}] multiply(x, scales)
+             ROOT z = f32[{rows},{width}] add(y, biases)"
+        ));
+        let schedules = program.weights(1).check().schedules();
+        assert!(schedules.contains(&format!("[{}] vectors", rows * width)), "{schedules}");
+    }
+}

@@ -23,6 +23,8 @@ pub(in crate::schedule) enum Role {
 pub(in crate::schedule) enum Lanes {
     Same,
     Apart(i64),
+    /// In some pattern within one vector.
+    Near,
     Scattered,
 }
 
@@ -52,9 +54,17 @@ impl Operand {
         let along = |axis: Var| {
             let lane = Var { name: Name::Lane, extent: lanes.min(axis.extent).max(2) };
             let start = Var { extent: div_ceil(axis.extent, lanes), ..axis } * lanes;
-            let stride = access.offset.with(axis, &(start + lane)).stride(lane);
-            let stride = stride.filter(|_| !nest.is_steered_by(&access.offset, axis));
-            (axis, stride.map_or(Lanes::Scattered, Lanes::Apart))
+            let offset = access.offset.with(axis, &(start + lane));
+            let (across, _) = offset.partition(|atom, _| atom.any_var(&mut |var| var == lane));
+            let at = |position: i64| across.with(lane, &position.into()).range();
+            let is_near = |(least, greatest)| 0 <= least && least == greatest && greatest < lanes;
+            let lanes = match offset.stride(lane) {
+                _ if nest.is_steered_by(&access.offset, axis) => Lanes::Scattered,
+                Some(stride) => Lanes::Apart(stride),
+                None if (0..lane.extent).map(at).all(is_near) => Lanes::Near,
+                None => Lanes::Scattered,
+            };
+            (axis, lanes)
         };
         let dependencies = nest.dependencies(&access.offset);
         let axes = nest.axes.iter().chain(nest.reduced_axes()).copied();
@@ -110,7 +120,7 @@ impl Operand {
             }
             (_, Role::Stored) => (1.0 + STORE_SLOTS) * lanes,
             (Lanes::Same | Lanes::Apart(0 | 1), _) => 1.0,
-            (Lanes::Apart(-1), _) => 2.0,
+            (Lanes::Apart(-1) | Lanes::Near, _) => 2.0,
             (Lanes::Apart(_), _) if is_block => (1.0 + lanes.log2()) * lanes / rows as f64,
             (Lanes::Apart(stride @ -4..=4), _) => (2.0 * stride.abs() as f64).min(1.5 * lanes),
             (Lanes::Apart(_), _) => 1.5 * lanes,
@@ -126,6 +136,7 @@ impl Operand {
         }
         let distance = |&(_, lanes): &(Var, Lanes)| match lanes {
             Lanes::Apart(stride) => stride.abs(),
+            Lanes::Near => 1,
             _ => self.span,
         };
         let line = CACHE_LINE / self.element_bytes;

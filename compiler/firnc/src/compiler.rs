@@ -304,18 +304,16 @@ impl<'a> Job<'a> {
     pub(crate) fn lower(&self, model: &Model, with_counters: bool) -> Result<Plan> {
         self.compiler.progress.show("generating kernels");
         let mut plan = Plan::of(model.signature.clone(), Vec::new());
-        let (mut calls, mut previous) = (Vec::new(), None);
-        for (target, mut options) in self.versions() {
-            // A CPU that differs from the last only by an instruction that went unused gets its code.
-            if let Some(module) = plan.versions[1.min(calls.len())..].last()
-                && previous.take() == Some(Target { byte_products: true, ..target.clone() })
-                && !multiplies_bytes(module)
+        let (mut calls, targets) = (Vec::new(), self.machine.targets());
+        for (position, (target, mut options)) in self.versions().enumerate() {
+            // Lowering again would give the same code, and pack all the weights for nothing.
+            if position > 1
+                && lacks_only_unused(&target, &targets[position - 1], &plan.versions[position - 1])
             {
-                plan.versions.push(module.clone());
-                calls.extend_from_within(calls.len() - 1..);
+                plan.versions.extend_from_within(position - 1..);
+                calls.extend_from_within(position - 1..);
                 continue;
             }
-            previous = Some(target.clone());
             options.packed.extend(plan.constants());
             let mut lowered = firnc_lower::lower(&model.module, &target, &options)?;
             if self.swaps {
@@ -411,12 +409,13 @@ impl Plan {
     }
 }
 
-fn multiplies_bytes(module: &loops::Module) -> bool {
-    let mut found = false;
-    for function in &module.functions {
-        function.body.walk(&mut |it| found |= matches!(it.op, loops::Op::ByteProducts(..)));
+/// Whether a target is another but for products of bytes, of which that one's `code` has none.
+fn lacks_only_unused(target: &Target, other: &Target, code: &loops::Module) -> bool {
+    let mut is_used = false;
+    for function in &code.functions {
+        function.body.walk(&mut |it| is_used |= matches!(it.op, loops::Op::ByteProducts(..)));
     }
-    found
+    !is_used && *other == Target { byte_products: true, ..target.clone() }
 }
 
 /// The arguments and results as they lie in memory.

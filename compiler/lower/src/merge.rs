@@ -60,9 +60,9 @@ impl Merger<'_> {
 
         let mut merged = joined(a, b)?;
         // Reductions gain only by the loads that they share. Products have tiles to themselves.
-        let loaded = |nest: &Nest| nest.loads().filter(|it| nest.body().contains(&it.0)).count();
-        (loaded(&merged) == loaded(a).max(loaded(b)) && self.has_no_weights(&merged))
-            .then_some(())?;
+        let [all, first_loads, second_loads] = [&merged, a, b].map(Nest::reduced_loads);
+        let shares = all.len() == first_loads.len().max(second_loads.len());
+        (shares && all.iter().all(|it| self.buffers.constant(it.buffer).is_none())).then_some(())?;
         let is_only_passed_on = |buffer| {
             let is_read = b.loads().any(|(_, load)| load.buffer == buffer);
             is_read && shared.contains(&buffer) && self.users[&buffer] == 2
@@ -75,12 +75,6 @@ impl Merger<'_> {
         (is_sound && (1..=MAX_STORES).contains(&merged.stores.len())).then_some(())?;
         shared.iter().for_each(|buffer| *self.users.entry(*buffer).or_default() -= 1);
         Some(merged)
-    }
-
-    fn has_no_weights(&self, nest: &Nest) -> bool {
-        let body = nest.body();
-        nest.loads()
-            .all(|(id, it)| !body.contains(&id) || self.buffers.constant(it.buffer).is_none())
     }
 }
 

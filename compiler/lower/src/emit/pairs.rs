@@ -40,7 +40,7 @@ impl Emitter<'_> {
         self.builder.end(&sums)
     }
 
-    /// `points` has those of each accumulator, for one step after another from the start of a period.
+    /// `points` has one for each sum, at one step after another from the start of a period.
     pub(super) fn paired_steps(
         &mut self,
         nest: &Nest,

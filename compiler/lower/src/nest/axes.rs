@@ -50,8 +50,7 @@ impl Nest {
 
     /// Puts the reduced axes in the order in which the first operand walks through memory.
     pub(super) fn sort_reduced_axes(&mut self) {
-        let body = self.body();
-        let first = self.loads().find(|load| body.contains(&load.0)).map(|load| load.1.clone());
+        let first = self.reduced_loads().into_iter().next().cloned();
         if let (Some(first), Some(reduction)) = (first, &mut self.reduction) {
             let stride = |axis: &Var| first.offset.stride(*axis).map_or(i64::MAX, i64::abs);
             reduction.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));

@@ -230,6 +230,12 @@ impl Nest {
         self.closure(self.reduction.iter().flat_map(|reduction| reduction.elements.clone()))
     }
 
+    /// What is loaded at each step of the reduction.
+    pub(crate) fn reduced_loads(&self) -> Vec<&Access> {
+        let body = self.body();
+        self.loads().filter(|load| body.contains(&load.0)).map(|load| load.1).collect()
+    }
+
     /// What the reduction adds up, if it is a plain sum.
     pub(crate) fn summand(&self) -> Option<TermId> {
         let Reduction { elements, combined, .. } = self.reduction.as_ref()?;

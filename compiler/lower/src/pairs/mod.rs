@@ -61,20 +61,14 @@ impl Product {
         // That leaves out the batches of small products in Winograd's tiles, which gain nothing.
         let is_matrix = columns.iter().chain(&steps).all(|axis| follows(weights, axis))
             && !rows.iter().any(|axis| follows(weights, axis));
-        (is_matrix && is_weight(weights) && !is_weight(data)).then_some(Self {
-            x,
-            w,
-            rows,
-            columns,
-            steps,
-        })
+        let product = Self { x, w, rows, columns, steps };
+        (is_matrix && is_weight(weights) && !is_weight(data)).then_some(product)
     }
 
     /// Whether pairs save more than they cost.
     fn pays(&self) -> bool {
         let [columns, steps] = [&self.columns, &self.steps].map(|axes| volume(axes) as f64);
-        let spent = COLUMNS_FOR_A_ROW / columns + STEPS_FOR_A_SUM / steps;
-        spent <= MOST_SPENT
+        COLUMNS_FOR_A_ROW / columns + STEPS_FOR_A_SUM / steps <= MOST_SPENT
     }
 
     fn row_bytes(&self) -> usize {

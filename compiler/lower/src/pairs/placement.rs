@@ -4,7 +4,7 @@ use super::Product;
 use super::columns::{ScaledWeights, Weights};
 use super::rows::{self, Home};
 use crate::band;
-use crate::index::{Index, Name, Var};
+use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage, View, coordinates};
 use crate::nest::{Nest, volume};
 use crate::program::{Band, Body, Phase, Program, Slider, count_users, kernels_mut};
@@ -59,7 +59,7 @@ impl<'a> Scaler<'a> {
         let (first, rows, cache) = (product.rows[0], volume(&product.rows), self.target.l2_bytes);
         if product.row_bytes() > cache / 4 && weights.bytes() <= cache / 2 && rows >= 2 * BLOCK_ROWS
         {
-            let least = (BLOCK_ROWS * first.extent + rows - 1) / rows;
+            let least = div_ceil(BLOCK_ROWS * first.extent, rows);
             return Phase::Band(self.band(band::in_blocks(nest, first, least)));
         }
         self.before(&mut nest, &product, weights);
@@ -93,19 +93,19 @@ impl<'a> Scaler<'a> {
         match &mut band.body {
             Body::Blocks { nests, last } => {
                 for list in [nests, last] {
-                    let step = Step::of(list.iter(), locals);
+                    let uses = Uses::of(list.iter(), locals);
                     for mut nest in take(list) {
-                        list.extend(self.inside(&mut nest, &step, (0.into(), 1), locals));
+                        list.extend(self.inside(&mut nest, &uses, (0.into(), 1), locals));
                         list.push(nest);
                     }
                 }
             }
             Body::Sliding(sliders) => {
-                let step = Step::of(sliders.iter().map(|slider| &slider.nest), locals);
+                let uses = Uses::of(sliders.iter().map(|slider| &slider.nest), locals);
                 for Slider { mut nest, row, span } in take(sliders) {
                     let rows = span.end - span.first;
                     let slot = (Index::from(row).remainder(rows), rows as usize);
-                    let nests = self.inside(&mut nest, &step, slot, locals).into_iter();
+                    let nests = self.inside(&mut nest, &uses, slot, locals).into_iter();
                     sliders.extend(nests.chain([nest]).map(|nest| Slider { nest, row, span }));
                 }
             }
@@ -118,7 +118,7 @@ impl<'a> Scaler<'a> {
     fn inside(
         &mut self,
         nest: &mut Nest,
-        step: &Step,
+        uses: &Uses,
         (slot, slots): (Index, usize),
         locals: &mut Vec<BufferId>,
     ) -> Vec<Nest> {
@@ -126,11 +126,11 @@ impl<'a> Scaler<'a> {
         let [x, w] = [product.x, product.w].map(|id| nest.load(id));
         let moves = |it: &Access| it.offset.any_var(&mut |var| matches!(var.name, Name::Shared(_)));
         // In a band that goes by columns, every step has the same rows.
-        if moves(w) && !moves(x) && !step.written.contains(&x.buffer) {
+        if moves(w) && !moves(x) && !uses.written.contains(&x.buffer) {
             self.before(nest, &product, weights);
             return Vec::new();
         }
-        let home = if step.read_once.contains(&x.buffer) && !weights.rows_overlap {
+        let home = if uses.read_once.contains(&x.buffer) && !weights.rows_overlap {
             Home::InPlace
         } else {
             Home::Spread
@@ -149,13 +149,13 @@ impl<'a> Scaler<'a> {
 }
 
 /// What the nests of one step of a band do with its buffers.
-struct Step {
+struct Uses {
     written: Vec<BufferId>,
     /// The band's own buffers that only one load reads.
     read_once: Vec<BufferId>,
 }
 
-impl Step {
+impl Uses {
     fn of<'a>(nests: impl Iterator<Item = &'a Nest> + Clone, locals: &[BufferId]) -> Self {
         let stores = nests.clone().flat_map(|nest| &nest.stores);
         let reads = nests.flat_map(Nest::loads).map(|(_, load)| load.buffer).counts();

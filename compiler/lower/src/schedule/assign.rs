@@ -121,10 +121,9 @@ impl Scheduler<'_> {
     ) -> Result<()> {
         let asked = request.and_then(|request| request.skips_zeros);
         let is_likely = || {
-            let is_sparse = |(id, it): (_, &Access)| {
-                self.rectified.contains(&it.buffer) && nest.body().contains(&id)
-            };
-            nest.loads().any(is_sparse) && zeros::pays(nest, schedule, self.target)
+            let is_sparse = |id| zeros::is_rectified(nest, id, &self.rectified);
+            nest.factors().is_some_and(|factors| factors.into_iter().any(is_sparse))
+                && zeros::pays(nest, schedule, self.target)
         };
         if asked.unwrap_or_else(is_likely) {
             schedule.sparse = zeros::skippable(nest, schedule, self.buffers);

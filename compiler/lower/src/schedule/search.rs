@@ -211,6 +211,7 @@ pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule, target: &Targe
         .min(all_steps / 4)
         .max(1);
     let trip = if schedule.rows == 1 { STREAM_TRIP_STEPS } else { TRIP_STEPS };
+    // Pairs have a loop of their own, and the plain one beside it hardly ever runs.
     let trip = if nest.pairs().is_some() { 0 } else { trip };
     let turns = (trip / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);
     Schedule { partials, trip_steps: partials * turns, ..schedule }

@@ -1,7 +1,7 @@
 //! Which products skip the steps at which their data is zero.
 //!
 //! A single row takes as long as its weights take to arrive. After a ReLU about half of them would
-//! only be multiplied by zero. Leaving those out changes no sum, since the weights are finite.
+//! only be multiplied by zero. Finite weights then add nothing, so they are not fetched.
 
 use crate::memory::{BufferId, Buffers};
 use crate::nest::{Nest, Term, TermId, volume};
@@ -15,7 +15,7 @@ const LEAST_VECTORS: i64 = 4;
 /// With fewer steps, the branch that ends them costs more than is saved.
 const LEAST_STEPS: i64 = 48;
 
-/// The buffers that are filled by a ReLU, or with the maxima of one that is.
+/// The buffers that are filled by a ReLU, or by a copy of one that is.
 pub(super) fn rectified(program: &Program) -> FxHashSet<BufferId> {
     let mut buffers = FxHashSet::default();
     let phases = all_kernels(&program.steps).into_iter().flat_map(|kernel| &kernel.phases);
@@ -30,7 +30,7 @@ pub(super) fn rectified(program: &Program) -> FxHashSet<BufferId> {
     buffers
 }
 
-fn is_rectified(nest: &Nest, id: TermId, known: &FxHashSet<BufferId>) -> bool {
+pub(super) fn is_rectified(nest: &Nest, id: TermId, known: &FxHashSet<BufferId>) -> bool {
     let any = |terms: &[TermId]| terms.iter().any(|&id| is_rectified(nest, id, known));
     match nest.term(id) {
         Term::Apply(Op::Binary(BinaryOp::Maximum), operands) => {

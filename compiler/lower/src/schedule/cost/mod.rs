@@ -8,8 +8,7 @@ use crate::index::{Var, div_ceil};
 use crate::memory::Buffers;
 use crate::nest::{Nest, Term, TermId};
 use crate::program::Schedule;
-use firnc_base::{BinaryOp, Target};
-use firnc_hlo::Op;
+use firnc_base::Target;
 pub(super) use operand::{Lanes, Operand, Role};
 
 const L2_BYTES_PER_CYCLE: f64 = 56.0;
@@ -131,9 +130,7 @@ impl<'a> Model<'a> {
 /// one loaded factor takes up.
 fn product_costs(nest: &Nest, target: &Target) -> (f64, i64) {
     match nest.summand().map(|id| nest.term(id)) {
-        Some(Term::Apply(Op::Binary(BinaryOp::Multiply), _)) if target.fused_multiply_add => {
-            (-1.0, 1)
-        }
+        _ if nest.factors().is_some() && target.fused_multiply_add => (-1.0, 1),
         Some(Term::ByteProducts(_)) if target.byte_products => (-1.0, 1),
         Some(Term::ByteProducts(_)) => (2.0, 2),
         _ => (0.0, 1),

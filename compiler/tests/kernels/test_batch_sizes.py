@@ -168,7 +168,7 @@ def test_the_weights_are_stored_once(function, dims):
         return next(int(line.split()[1], 16) for line in symbols if line.endswith("..weights"))
 
     shared = weight_bytes("--batch_sizes=1,4,32")
-    assert shared == weight_bytes("--batch_sizes=1,2", NATIVE)
+    assert shared == weight_bytes("--batch_sizes=1,32", "--target_cpu=znver5")
     assert shared < 1.05 * weight_bytes("--batch_sizes=1", NATIVE)
 
 

@@ -11,8 +11,6 @@ use crate::program::Program;
 use firnc_base::{Literal, Target};
 use rustc_hash::FxHashMap;
 
-/// Narrower weights are packed with several steps to a vector, which leaves no room for pairs.
-const LEAST_WIDTH: i64 = 64;
 /// Shorter runs of steps have too few pairs.
 const LEAST_RUN: i64 = 16;
 
@@ -80,9 +78,10 @@ fn suits(product: &Product, nest: &Nest, buffers: &Buffers) -> bool {
         return false;
     };
     let (x, epilogue) = (&nest.load(product.x).offset, nest.epilogue());
+    // A tile with pairs needs two vectors, and other narrow weights have several steps in each.
     product.pays()
         && (run.extent >= LEAST_RUN && x.stride(run) == Some(1) && !x.is_steered())
-        && (width.extent >= LEAST_WIDTH && nest.axes.last() == Some(width))
+        && (matches!(width.extent, 32 | 48 | 64..) && nest.axes.last() == Some(width))
         && [product.x, product.w].iter().all(|factor| !epilogue.contains(factor))
         && is_packable(nest.load(product.w), buffers)
         && nest.starts_from_zero()

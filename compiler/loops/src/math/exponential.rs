@@ -46,7 +46,11 @@ impl Expr<'_, '_> {
 
     /// `exp(x) = 2^n * exp(x - n * log(2))`.
     pub(crate) fn exp(self) -> Self {
-        if self.element() == F32 { self.exp_with(&EXP) } else { self.exp_with(&exp_series(0, 13)) }
+        match self.element() {
+            F32 if self.has_tables() => self.exp_by_table(),
+            F32 => self.exp_with(&EXP),
+            _ => self.exp_with(&exp_series(0, 13)),
+        }
     }
 
     pub(super) fn exp_with<T: Copy + Into<f64>>(self, coefficients: &[T]) -> Self {
@@ -69,6 +73,9 @@ impl Expr<'_, '_> {
     /// With `exp(r) = p / q`, `logistic(x) = 2^n * p / (2^n * p + q)`: the division that is needed
     /// anyway does half of the approximating.
     pub(crate) fn logistic(self) -> Self {
+        if self.has_tables() {
+            return self.like(1.0) / self.inverse_logistic();
+        }
         if self.element() != F32 {
             let small = (-self.abs()).exp();
             return small.but_if(self.ge(0.0), 1.0) / (small + 1.0);
@@ -113,6 +120,9 @@ impl Expr<'_, '_> {
 
     /// For `f64`, the series below one, and `1 - erfc(x)` from there on.
     pub(crate) fn erf(self) -> Self {
+        if self.has_tables() {
+            return self.erf_by_table();
+        }
         if self.element() == F32 {
             return self.levelling_rational(ERF_LIMIT, &ERF_ABOVE, &ERF_BELOW);
         }
@@ -127,7 +137,11 @@ impl Expr<'_, '_> {
 
     /// `log(m * 2^e) = 2 * atanh((m - 1) / (m + 1)) + e * log(2)`.
     pub(crate) fn log(self) -> Self {
-        if self.element() == F32 { self.log_with(&LOG) } else { self.log_with(&log_series(0, 11)) }
+        match self.element() {
+            F32 if self.has_tables() => self.log_by_table(),
+            F32 => self.log_with(&LOG),
+            _ => self.log_with(&log_series(0, 11)),
+        }
     }
 
     pub(super) fn log_with<T: Copy + Into<f64>>(self, coefficients: &[T]) -> Self {

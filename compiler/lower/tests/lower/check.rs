@@ -134,7 +134,7 @@ impl Case {
     pub(crate) fn check(&self) -> &Self {
         let expected = firnc_hlo::interpret(&self.module().0.entry, &self.module().1).unwrap();
         let (module, arguments) = self.fused();
-        for (cpu, threads) in [("znver5", 1), ("x86-64-v3", 3), ("x86-64", 1)] {
+        for (cpu, threads) in [("znver5", 2), ("x86-64-v3", 3), ("x86-64", 1)] {
             let target = Machine::new("x86_64-linux-gnu", cpu, "").unwrap().target();
             let lowered = firnc_lower::lower(&module, &target, &self.options).unwrap();
             let results = firnc_llvm::run(&Machine::host(), lowered.module, &arguments, threads);

@@ -67,21 +67,31 @@ fn products_over_several_axes_of_each_kind() {
     assert!(is_paired(program.weights(1).check()));
 }
 
+/// Two products around a depthwise convolution, and one beside them.
+fn bottleneck([batch, size, stride, narrow, wide]: [usize; 5]) -> Case {
+    let (small, labels) = ((size - 1) / stride + 1, "dim_labels=b01f_01io->b01f");
+    let (result, strides) =
+        (format!("f32[{batch},{small},{small},{narrow}]"), format!("stride={stride}x{stride}"));
+    let program = case(format!(
+        "x = f32[{batch},{size},{size},{narrow}] parameter(0)
+         a = f32[1,1,{narrow},{wide}] parameter(1)
+         b = f32[3,3,1,{wide}] parameter(2)
+         c = f32[1,1,{wide},{narrow}] parameter(3)
+         s = f32[1,1,{narrow},{narrow}] parameter(4)
+         e = f32[{batch},{size},{size},{wide}] convolution(x, a), window={{size=1x1}}, {labels}
+         d = f32[{batch},{small},{small},{wide}] convolution(e, b), {labels},
+             window={{size=3x3 {strides} pad=1_1x1_1}}, feature_group_count={wide}
+         p = {result} convolution(d, c), window={{size=1x1}}, {labels}
+         q = {result} convolution(x, s), window={{size=1x1 {strides}}}, {labels}
+         ROOT r = {result} add(p, q)"
+    ));
+    program.weights(4)
+}
+
 #[test]
 fn products_in_bands() {
-    for (size, stride, wide) in [(30, 1, 192), (45, 2, 128), (12, 2, 1024)] {
-        let (small, labels) = ((size - 1) / stride + 1, "dim_labels=b01f_01io->b01f");
-        let program = case(format!(
-            "x = f32[1,{size},{size},64] parameter(0)
-             a = f32[1,1,64,{wide}] parameter(1)
-             b = f32[3,3,1,{wide}] parameter(2)
-             c = f32[1,1,{wide},64] parameter(3)
-             e = f32[1,{size},{size},{wide}] convolution(x, a), window={{size=1x1}}, {labels}
-             d = f32[1,{small},{small},{wide}] convolution(e, b), {labels},
-                 window={{size=3x3 stride={stride}x{stride} pad=1_1x1_1}}, feature_group_count={wide}
-             ROOT p = f32[1,{small},{small},64] convolution(d, c), window={{size=1x1}}, {labels}"
-        ));
-        let schedules = program.weights(3).check().schedules();
+    for sizes in [[1, 30, 1, 64, 192], [2, 23, 2, 72, 128], [1, 12, 2, 64, 1024]] {
+        let schedules = bottleneck(sizes).check().schedules();
         assert!(schedules.contains("winograd") && schedules.contains('{'), "{schedules}");
     }
 }

@@ -214,12 +214,15 @@ impl Emitter<'_> {
             let together = if size > 1 { points.len() } else { 1 };
             this.epilogue(site, points, together);
         };
-        self.each(rows / size, |this, trip| {
-            finish(this, trip * size, size);
-        });
-        if rows % size > 0 {
-            finish(self, (rows / size * size).into(), rows % size);
+        // LLVM keeps the odd rows in registers. If they had to outlast the loop it would spill
+        // them, and do so inside the reduction.
+        let odd = rows % size;
+        if odd > 0 {
+            finish(self, 0.into(), odd);
         }
+        self.each(rows / size, |this, trip| {
+            finish(this, trip * size + odd, size);
+        });
         site.loops[depth] = whole;
     }
 }

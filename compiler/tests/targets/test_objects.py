@@ -76,15 +76,18 @@ CONTRACTIONS = {
 }
 
 
-def busiest_loop(assembly):
-    """The loop of one basic block that has the most multiplications."""
+def inner_loops(assembly):
+    """The loops of one basic block."""
     blocks = re.split(r"^(\.LBB\w+):.*\n", assembly, flags=re.MULTILINE)[1:]
-    loops = [
+    return [
         text[: branch.end()]
         for label, text in zip(blocks[::2], blocks[1::2], strict=True)
         if (branch := re.search(rf"{re.escape(label)}\n", text))
     ]
-    return max(loops, key=lambda loop: loop.count("fmla"))
+
+
+def busiest_loop(assembly):
+    return max(inner_loops(assembly), key=lambda loop: loop.count("fmla"))
 
 
 def cycles(cpu, lines):
@@ -104,3 +107,42 @@ def test_neon_inner_loops_keep_the_multipliers_busy(name, cpu):
     share = cycles(cpu, ideal) / cycles(cpu, loop.splitlines())
     print(f"{name} on {cpu}: {share:.0%}")
     assert share >= 0.85, loop
+
+
+def dense_layer(element, rows, steps, columns):
+    weights = np.random.default_rng(0).normal(size=(steps, columns)).round(3)
+    text = str(weights.tolist()).replace("[", "{").replace("]", "}")
+    return hlo(
+        f"x = {element}[{rows},{steps}] parameter(0)",
+        f"w = {element}[{steps},{columns}] constant({text})",
+        f"d = {element}[{rows},{columns}] dot(x, w),"
+        " lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+        f"y = {element}[{rows},{columns}] tanh(d)",
+    )
+
+
+@pytest.mark.parametrize("layer", [("f64", 32, 128, 128), ("f32", 49, 192, 192)])
+def test_products_keep_their_sums_in_registers(layer):
+    compile_model(dense_layer(*layer), "--target_cpu=znver5", "--out_assembly=model.s")
+    loops = inner_loops(Path("model.s").read_text())
+    products = [loop for loop in loops if loop.count("vfmadd") >= 16 and "vdiv" not in loop]
+    assert products
+    assert not any("%rsp" in loop for loop in products)
+
+
+def test_the_default_object_has_extra_versions_only_if_they_differ():
+    def versions(model):
+        compile_model(model)
+        return set(re.findall(r"(\w+)\.main\.\.run", run("nm", "model.o")))
+
+    usual = {"x86_64", "x86_64_v3", "x86_64_v4"}
+    assert versions(dense_layer("f32", 1, 16, 16)) == usual
+    assert versions(dense_layer("f32", 49, 96, 96)) == usual | {"znver5"}
+    product_of_bytes = hlo(
+        "x = s8[16,64] parameter(0)",
+        "a = s32[16,64] convert(x)",
+        "y = s8[64,16] parameter(1)",
+        "b = s32[64,16] convert(y)",
+        "d = s32[16,16] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    )
+    assert versions(product_of_bytes) == usual | {"cascadelake"}

@@ -1,6 +1,6 @@
-//! `exp`, `logistic`, `log` and `erf` of `f32`, for a CPU that picks from a table in one instruction. The
-//! table takes the place of most of a polynomial, whose multiplications would compete with those
-//! of the products around it.
+//! `exp`, `logistic`, `log` and `erf` of `f32`, for a CPU that picks from a table in one
+//! instruction. The table takes the place of most of a polynomial, whose multiplications would
+//! compete with those of the products around it.
 
 use super::coefficients::*;
 use super::expr::Expr;
@@ -9,8 +9,8 @@ use firnc_base::ElementType::F32;
 use std::f64::consts::{LN_2, LOG2_E};
 
 const ENTRIES: usize = Vector::TABLE.lanes;
-/// An `f32` is a little more than `log(2)`, so `logistic` comes out too large in its lower tail.
-/// This shares that error between the tail and the middle.
+/// `log(2)` rounds up as an `f32`, so `logistic` comes out too large in its lower tail. This shares
+/// that error between the tail and the middle.
 const CENTRING: f64 = 9e-8;
 
 /// `factor * 2^(i / 32)` for each entry.

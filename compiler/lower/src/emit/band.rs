@@ -2,6 +2,7 @@
 
 use super::function::Emitter;
 use crate::index::Index;
+use crate::memory::extents;
 use crate::nest::{Nest, volume};
 use crate::program::{Band, Body, Schedule, Slider};
 use firnc_base::{BinaryOp, Comparison};
@@ -17,8 +18,7 @@ impl Emitter<'_> {
             begin
         };
         self.tasks(volume(&band.counters), parallel, allocate, |this, begin, task| {
-            let extents: Vec<_> =
-                band.counters.iter().map(|counter| counter.extent as usize).collect();
+            let extents = extents(&band.counters);
             let counters: Vec<_> =
                 task.coordinates(&extents).iter().map(|index| this.scalar(index)).collect();
             this.shared =

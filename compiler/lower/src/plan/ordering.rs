@@ -134,7 +134,7 @@ fn key(terms: &mut NestBuilder, x: TermId, largest: bool) -> TermId {
     let rising = if element.is_float() {
         // The bits of negative floats fall as the numbers rise, so those are turned round.
         let bits = terms.apply(Op::BitcastConvert(integer), &[x], integer);
-        let top = terms.constant(&Literal::from_number(integer, integer.bits() - 1));
+        let top = terms.number(integer, integer.bits() - 1);
         let sign = terms.binary(BinaryOp::ShiftRightArithmetic, bits, top);
         let magnitude = terms.constant(&Literal::highest(integer));
         let flip = terms.binary(BinaryOp::And, sign, magnitude);

@@ -24,15 +24,17 @@ use firnc_hlo::{Computation, Module};
 
 /// The passes, in order. One that comes twice has one name, and is switched off as one.
 pub fn pipeline() -> Pipeline<Module> {
-    pipeline_with(|entry| weights::merge_siblings(entry, false))
+    pipeline_with(|entry| weights::merge_siblings(entry, false), control::pair_steps)
 }
 
 /// The same passes, which rewrite weights alike at every batch size so that those can share them.
 pub fn pipeline_for_shared_weights() -> Pipeline<Module> {
-    pipeline_with(|entry| weights::merge_siblings(entry, true))
+    pipeline_with(|entry| weights::merge_siblings(entry, true), |entry| entry)
 }
 
-fn pipeline_with(merge_siblings: fn(Computation) -> Computation) -> Pipeline<Module> {
+type Transform = fn(Computation) -> Computation;
+
+fn pipeline_with(merge_siblings: Transform, pair_steps: Transform) -> Pipeline<Module> {
     let layout = || optional("layout", "Sinks and cancels transposes and reshapes", layout::run);
     let control = || {
         let summary = "Inlines, trims and hoists out of loops and conditionals";
@@ -67,6 +69,7 @@ fn pipeline_with(merge_siblings: fn(Computation) -> Computation) -> Pipeline<Mod
             "Applies dense layers to small embedding tables",
             weights::fold_tables,
         ),
+        optional("pair-steps", "Reads recurrent weights once for two steps", pair_steps),
         required("round-products", "Keeps products before a step function from fusing", |entry| {
             Ok(graph::top_down(entry, expand::round_products))
         }),
@@ -85,7 +88,7 @@ fn required(
 }
 
 /// A pass over the entry, and then over each loop and branch.
-fn optional(name: &str, summary: &str, transform: fn(Computation) -> Computation) -> Pass<Module> {
+fn optional(name: &str, summary: &str, transform: Transform) -> Pass<Module> {
     let run =
         move |Module { name, entry }| Ok(Module { name, entry: graph::top_down(entry, transform) });
     Pass::new(name, summary, run)

@@ -59,6 +59,23 @@ impl<'t> Generator<'t> {
         x.convolve(weights, &[WindowDim::of_size(1); 2], 1)
     }
 
+    /// A loop over one row that is wide enough for its steps to be taken two at a time.
+    pub(super) fn wide_recurrent(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        if self.depth > 0 {
+            return x;
+        }
+        let (units, trips) = (self.random.range(91..=140), self.random.range(6..=7));
+        let row = self.fit_dims(x, &[1, units]).convert(F32);
+        let weights = self.constant(&row.shape().with_dims([units, 2 * units]), 0.05);
+        let last = self.tracer.for_loop(trips, &[row, row], |_, old| {
+            let sums = self.affine(old[0].matmul(weights));
+            let [gate, input] = [0, units].map(|start| sums.slice_in(1, start..start + units));
+            let memory = self.activation(gate) * old[1] + input;
+            vec![memory.tanh(), memory]
+        });
+        self.random.pick(&last)
+    }
+
     /// A dense layer on rows of a constant table.
     pub(super) fn embedding(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let x = numeric(x);

@@ -167,6 +167,7 @@ impl<'t> Generator<'t> {
             (Self::space_to_batch, [0, 0, 0, 1, 2, 0]),
             (Self::embedding, [0, 0, 1, 0, 1, 0]),
             (Self::recurrent, [0, 0, 1, 0, 3, 0]),
+            (Self::wide_recurrent, [0, 0, 1, 0, 1, 0]),
             (Self::reduce, [4, 3, 2, 1, 1, 0]),
             (Self::reduce_large, [0, 0, 0, 1, 0, 0]),
             (Self::normalize, [1, 0, 6, 1, 0, 1]),

@@ -2,6 +2,7 @@
 //! they can be folded and packed, and everything that need not be passed is dropped.
 
 mod batch;
+mod cell;
 mod conditional;
 mod counted;
 mod demand;
@@ -10,8 +11,10 @@ mod region;
 mod state;
 mod trim;
 mod unroll;
+mod wavefront;
 
 pub(crate) use batch::batch_steps;
+pub(crate) use wavefront::pair_steps;
 
 use crate::graph::rebuild;
 use crate::simplify::RULES;

@@ -185,11 +185,8 @@ impl Graph {
         }
         let upstream = self.layer_before(&op, &operands);
         let kept = self.layer.clone().filter(|_| is_contraction(&op));
-        let displaced = kept.map(|origin| self.builder.set_origin(Some(origin)));
-        let inst = self.builder.push(op, &operands).expect("its shapes were inferred");
-        if let Some(origin) = displaced {
-            self.builder.set_origin(origin);
-        }
+        let inst = self.with_origin(kept, |graph| graph.builder.push(op, &operands));
+        let inst = inst.expect("its shapes were inferred");
         self.layers.push(if is_contraction(&self[inst].op) {
             self[inst].origin.clone()
         } else {
@@ -207,6 +204,18 @@ impl Graph {
     fn layer_before(&self, op: &Op, operands: &[Value]) -> Origin {
         let mut layers = operands.iter().map(|operand| &self.layers[operand.inst.index()]);
         layers.find_map(Origin::clone).filter(|_| !is_contraction(op))
+    }
+
+    /// What `emit` emits comes from `origin`, if there is one.
+    pub(crate) fn with_origin<T>(
+        &mut self,
+        origin: Origin,
+        emit: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = origin.map(|origin| self.builder.set_origin(Some(origin)));
+        let emitted = emit(self);
+        outer.map(|origin| self.builder.set_origin(origin));
+        emitted
     }
 
     /// Emits the instructions of `callee`, applied to `arguments`, and gives its results.
@@ -242,20 +251,16 @@ impl Graph {
 
         for (inst, old) in insts.zip(instructions) {
             let operands: Vec<_> = old.operands.iter().map(|old| find(&new, old)).collect();
-            let outer_origin = old.origin.map(|origin| self.builder.set_origin(Some(origin)));
             let outer_rounding = self.keeps_rounding;
             self.layer = self.layer_before(&old.op, &operands);
             self.keeps_rounding |= keeps_rounding[inst.index()];
             let values = match old.op {
                 Op::Parameter { index, .. } => vec![arguments[index]],
-                op => {
-                    visit(self, inst, Node { op, operands: operands.clone(), shapes: old.shapes })
-                }
+                op => self.with_origin(old.origin, |graph| {
+                    visit(graph, inst, Node { op, operands: operands.clone(), shapes: old.shapes })
+                }),
             };
             self.keeps_rounding = outer_rounding;
-            if let Some(origin) = outer_origin {
-                self.builder.set_origin(origin);
-            }
 
             for (value, &uses) in values.iter().zip(&old_uses[inst.index()]) {
                 self.uses.retain(&self.builder, value.inst, uses);

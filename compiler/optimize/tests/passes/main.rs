@@ -5,4 +5,5 @@ mod complex;
 mod files;
 mod halves;
 mod origins;
+mod recurrences;
 mod scale;

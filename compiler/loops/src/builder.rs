@@ -214,6 +214,33 @@ impl Builder {
         if self.vector(x).lanes == lanes { x } else { self.shuffle(&[x], vec![0; lanes]) }
     }
 
+    /// See [`Op::Lookup`].
+    pub fn look_up(&mut self, table: Value, positions: Value) -> Value {
+        let ty = self.vector(positions).with_element(self.vector(table).element);
+        self.pure(Op::Lookup(table, positions), Type::Vector(ty))
+    }
+
+    /// A scalar that says whether any lane of a `pred` is on.
+    pub fn any(&mut self, flags: Value) -> Value {
+        let lanes = self.vector(flags).lanes;
+        let word = Vector::scalar(match lanes {
+            1 => return flags,
+            2..=8 => ElementType::U8,
+            9..=16 => ElementType::U16,
+            17..=32 => ElementType::U32,
+            33..=64 => ElementType::U64,
+            _ => {
+                let halves = [0..lanes.div_ceil(2), lanes / 2..lanes];
+                let [low, high] = halves.map(|half| self.shuffle(&[flags], half));
+                let either = self.binary(BinaryOp::Or, low, high);
+                return self.any(either);
+            }
+        });
+        let filled = self.shuffle(&[flags], (0..word.element.bits() as usize).map(|it| it % lanes));
+        let (bits, none) = (self.reinterpret(filled, word), self.integer(word, 0));
+        self.compare(Comparison::Ne, bits, none)
+    }
+
     /// One lane as a scalar. A scalar is its own every lane.
     pub fn lane(&mut self, x: Value, lane: usize) -> Value {
         if self.vector(x).lanes == 1 { x } else { self.shuffle(&[x], [lane]) }

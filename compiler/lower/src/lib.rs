@@ -3,7 +3,8 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins nests over one box. `bytes`, `pairs` and `pack` prepare the factors of products.
+//! 2. `merge` joins nests over one box, and `tabulate` shortens their formulas. `bytes`, `pairs`
+//!    and `pack` prepare the factors of products.
 //! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
 //! 4. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
 //! 5. `arena` places the temporary buffers.
@@ -25,8 +26,10 @@ mod pairs;
 mod passes;
 mod plan;
 mod program;
+mod remainder;
 mod report;
 mod schedule;
+mod tabulate;
 mod winograd;
 
 pub use passes::{Boundary, fusion_boundaries, pipeline};
@@ -128,11 +131,15 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
     let form = |direct: &[plan::Place]| -> Result<Program> {
         let mut program = plan::plan(entry, options, direct)?;
         merge::nests(&mut program);
+        tabulate::formulas(&mut program, target);
         bytes::multiply_by_words(&mut program, target);
         let scaled = pairs::scale_columns(&mut program, target, options, direct);
         pack::pack_computed_operands(&mut program, target);
         band::form(&mut program, target);
         pairs::scale_rows(&mut program, &scaled, target);
+        if !options.share_weights {
+            remainder::split_columns(&mut program);
+        }
         naming::name_kernels(&mut program, entry);
         Ok(program)
     };

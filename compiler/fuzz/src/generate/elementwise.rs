@@ -69,13 +69,14 @@ impl<'t> Generator<'t> {
     }
 
     pub(super) fn activation(&mut self, x: Tensor<'t>) -> Tensor<'t> {
-        match self.random.range(0..=6) {
+        match self.random.range(0..=7) {
             _ if !x.element().is_float() => self.unary(x),
             0 | 1 => x.max(0),
             2 => x.clamp(0, 6),
             3 => x.tanh(),
             4 => x * x.logistic(),
             5 => x.greater(0).select(x, x * 0.1),
+            6 => x * (x.max(0) + (-x.abs()).exp().log1p()).tanh(),
             _ => x * 0.5 * (1 + (x * std::f64::consts::FRAC_1_SQRT_2).erf()),
         }
     }

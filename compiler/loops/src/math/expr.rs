@@ -176,21 +176,8 @@ impl Expr<'_, '_> {
         rest.iter().rev().fold(self.like(last.into()), |sum, &c| sum.mul_add(self, c.into()))
     }
 
-    /// A scalar that says whether any lane of this `pred` is on.
     pub(crate) fn any(self) -> Self {
-        let lanes = self.ty().lanes;
-        let element = match lanes {
-            1 => return self,
-            2..=8 => ElementType::U8,
-            9..=16 => ElementType::U16,
-            17..=32 => ElementType::U32,
-            33..=64 => ElementType::U64,
-            _ => {
-                return (self.shuffle(0..lanes.div_ceil(2)) | self.shuffle(lanes / 2..lanes)).any();
-            }
-        };
-        let filled = self.shuffle((0..element.bits() as usize).map(|lane| lane % lanes));
-        self.emit(|b| b.reinterpret(filled.value, Vector::scalar(element))).ne(0)
+        self.emit(|b| b.any(self.value))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::coefficients::*;
 use super::expr::Expr;
-use crate::{Op, Type, Vector};
+use crate::{Op, Vector};
 use firnc_base::ElementType::F32;
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -26,10 +26,9 @@ impl Expr<'_, '_> {
 
     /// The entries that the low bits of these integers name.
     fn look_up(self, table: [f32; ENTRIES]) -> Self {
-        let ty = Type::Vector(self.ty().with_element(F32));
         self.emit(|builder| {
             let table = builder.literal(Vector::TABLE, table.map(|entry| entry.to_bits().into()));
-            builder.pure(Op::Lookup(table, self.value), ty)
+            builder.look_up(table, self.value)
         })
     }
 

@@ -5,7 +5,7 @@ use crate::index::div_ceil;
 use crate::program::Span;
 
 impl Span {
-    pub(super) fn own(rate: i64) -> Self {
+    pub(crate) fn own(rate: i64) -> Self {
         Self { rate, first: 0, end: rate }
     }
 

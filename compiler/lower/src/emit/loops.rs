@@ -154,6 +154,9 @@ impl Emitter<'_> {
     }
 
     fn tile(&mut self, site: &mut OpenNest) {
+        if site.nest.reduction.is_none() {
+            self.prefetch_rows(site);
+        }
         let mut points = site.points(site.schedule.lanes);
         if site.nest.reduction.is_some() {
             let results = self.reduce(site, &points);

@@ -9,7 +9,7 @@ use crate::pack::CACHE_LINE;
 use firnc_loops::Op;
 
 /// More lines than this in one step would only wait for each other.
-const MAX_LINES: i64 = 16;
+const MAX_LINES: i64 = 24;
 
 impl Emitter<'_> {
     /// While one block of packed weights is in use, fetches the next. Constants lie in the order of
@@ -32,6 +32,14 @@ impl Emitter<'_> {
             .collect();
         let block = volume(&covered);
         self.prefetch_over(inner, &Access { offset: start + block, ..*weights }, block);
+    }
+
+    /// Fetches what other nests will need, a little at each trip of the loops that are open.
+    pub(super) fn prefetch_rows(&mut self, site: &OpenNest) {
+        site.schedule
+            .ahead
+            .iter()
+            .for_each(|run| self.prefetch_over(&site.loops, &run.start, run.count));
     }
 
     /// Fetches one trip's share of `count` elements, which all the trips of `loops` cover.

@@ -167,6 +167,7 @@ impl Emitter<'_> {
 
         self.loaded.clear();
         self.prefetch_weights(site);
+        self.prefetch_rows(site);
         if tile.is_paired {
             let points = work.into_iter().map(|(_, point)| point).collect();
             return self.paired_steps(site.nest, points, accumulators);

@@ -2,8 +2,7 @@
 
 use super::function::Emitter;
 use crate::index::{Index, Var};
-use crate::nest::{Nest, Store, Term, TermId};
-use crate::program::ScalarFunction;
+use crate::nest::{Nest, ScalarFunction, Store, Term, TermId};
 use firnc_base::Comparison;
 use firnc_hlo::Op;
 use firnc_loops::{Value, Vector};
@@ -97,6 +96,7 @@ impl Emitter<'_> {
                     let x = self.alike(operands, point);
                     self.builder.byte_products(x[0], x[1])
                 }
+                Term::Table(table, x) => self.by_table(table, point.value(*x)),
                 Term::Apply(op, operands) => {
                     let x = self.alike(operands, point);
                     match *op {
@@ -117,15 +117,18 @@ impl Emitter<'_> {
     /// Evaluates one term at several points. A function of many instructions gets them as one
     /// vector, which LLVM splits an instruction at a time. So the core sees several chains at once.
     pub(super) fn evaluate_together(&mut self, nest: &Nest, id: TermId, points: &mut [Point]) {
-        if let Term::Apply(Op::Unary(op), operands) = nest.term(id)
-            && let operands = Vec::from_iter(points.iter().map(|point| point.value(operands[0])))
-            && let ty = self.builder.vector(operands[0])
-            && op.cost() > 1
+        if nest.term(id).cost() > 1
             && points.len() > 1
+            && let [operand] = nest.term(id).operands()[..]
+            && let operands = Vec::from_iter(points.iter().map(|point| point.value(operand)))
+            && let ty = self.builder.vector(operands[0])
             && operands.iter().all(|&operand| self.builder.vector(operand) == ty)
         {
-            let joined = self.builder.shuffle(&operands, 0..points.len() * ty.lanes);
-            let results = self.builder.unary(*op, joined);
+            let lanes = points.len() * ty.lanes;
+            let mut joined = Point { lanes, ..Point::new(nest, Vec::new(), lanes) };
+            joined.values[operand.index()] = Some(self.builder.shuffle(&operands, 0..lanes));
+            self.evaluate(nest, &[id], &mut joined);
+            let results = joined.value(id);
             for (start, point) in (0..).step_by(ty.lanes).zip(points) {
                 let own = self.builder.shuffle(&[results], start..start + ty.lanes);
                 point.values[id.index()] = Some(own);

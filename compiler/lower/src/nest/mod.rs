@@ -6,14 +6,17 @@
 
 mod axes;
 mod builder;
+mod table;
 
 pub(crate) use crate::index::TermId;
 pub(crate) use builder::NestBuilder;
+pub(crate) use table::Table;
 
 use crate::index::{Index, Name, Var};
 use crate::memory::Access;
 use firnc_base::{BinaryOp, ElementType};
 use firnc_hlo::Op;
+use std::rc::Rc;
 
 /// A nest with more stores than this is a transform, whose one point fills the registers.
 pub(crate) const MAX_STORES: usize = 8;
@@ -43,10 +46,18 @@ pub(crate) enum Term {
     MultiplyAdd([TermId; 3]),
     /// The sum of the products of the unsigned bytes of one word and the signed bytes of another.
     ByteProducts([TermId; 2]),
+    Table(Rc<Table>, TermId),
     /// One result of the nest's reduction.
     Reduced(usize),
     /// An argument of a combiner or a comparator.
     Operand(usize),
+}
+
+/// A formula on operands, outside any loop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ScalarFunction {
+    pub terms: Nest,
+    pub result: TermId,
 }
 
 /// Combines `elements` over further axes, starting from `initial`.
@@ -123,22 +134,25 @@ impl Term {
             }
             Self::MultiplyAdd(operands) => Self::MultiplyAdd(operands.map(term)),
             Self::ByteProducts(operands) => Self::ByteProducts(operands.map(term)),
+            Self::Table(table, x) => Self::Table(table.clone(), term(*x)),
             Self::Constant(_) | Self::Reduced(_) | Self::Operand(_) => self.clone(),
         }
     }
 
     /// The terms that this one is computed from, short of the reduction.
-    fn operands(&self) -> Vec<TermId> {
+    pub(crate) fn operands(&self) -> Vec<TermId> {
         match self {
             Self::Apply(_, operands) => operands.clone(),
             Self::MultiplyAdd(operands) => operands.to_vec(),
             Self::ByteProducts(operands) => operands.to_vec(),
+            Self::Table(_, x) => vec![*x],
             _ => self.index().map(data_in).unwrap_or_default(),
         }
     }
 
-    fn cost(&self) -> usize {
+    pub(crate) fn cost(&self) -> usize {
         match self {
+            Self::Table(table, _) => table.cost(),
             Self::Apply(op, _) => op.cost().unwrap_or(0),
             Self::MultiplyAdd(_) | Self::ByteProducts(_) | Self::Position(_) => 1,
             Self::Constant(_) | Self::Load(_) | Self::Reduced(_) | Self::Operand(_) => 0,
@@ -335,6 +349,7 @@ impl Nest {
             let flops = |id| match self.term(id) {
                 Term::MultiplyAdd(_) => 2,
                 Term::ByteProducts(_) => 7,
+                Term::Table(table, _) => 2 * table.coefficients.len() as u64,
                 term => u64::from(matches!(term, Term::Apply(..))),
             };
             terms.into_iter().map(flops).sum()

@@ -5,8 +5,8 @@ use super::{Planner, Site};
 use crate::formula::{Expression, Formula};
 use crate::index::{Name, Var};
 use crate::memory::View;
-use crate::nest::{NestBuilder, Term, TermId};
-use crate::program::{Phase, ScalarFunction, Sort, TopK};
+use crate::nest::{NestBuilder, ScalarFunction, Term, TermId};
+use crate::program::{Phase, Sort, TopK};
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, UnaryOp};
 use firnc_hlo::{Computation, Op, Value};
 

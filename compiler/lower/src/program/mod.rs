@@ -4,11 +4,11 @@ mod band;
 mod schedule;
 
 pub(crate) use band::{Band, Body, Slider, Span};
-pub(crate) use schedule::Schedule;
+pub(crate) use schedule::{Run, Schedule};
 
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers, View};
-use crate::nest::{Nest, TermId};
+use crate::nest::{Nest, ScalarFunction, TermId};
 use firnc_hlo::{Computation, CustomCall, Inst, Value};
 use rustc_hash::FxHashMap;
 
@@ -72,12 +72,6 @@ pub(crate) enum Phase {
     Sort(Sort),
     TopK(TopK),
     CustomCall { call: CustomCall, inputs: Vec<BufferId>, outputs: Vec<BufferId> },
-}
-
-/// A formula on operands, outside any loop.
-pub(crate) struct ScalarFunction {
-    pub terms: Nest,
-    pub result: TermId,
 }
 
 /// Sorts dense `[outer, length, inner]` arrays along their middle dimension.

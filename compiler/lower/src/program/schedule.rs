@@ -35,11 +35,20 @@ pub(crate) struct Schedule {
     pub sparse: Option<TermId>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
+    /// What other nests will need next, and this one fetches for them.
+    pub ahead: Vec<Run>,
     /// A bit that says which way the outermost loop ran last time. Going back and forth starts each
     /// run on the weights that are still in the cache. Results do not depend on it.
     pub direction: Option<BufferId>,
     /// The estimated time for one run of the nest.
     pub cycles: f64,
+}
+
+/// Consecutive elements.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Run {
+    pub start: Access,
+    pub count: i64,
 }
 
 impl Schedule {
@@ -58,6 +67,7 @@ impl Schedule {
         order: Vec::new(),
         sparse: None,
         prefetch: None,
+        ahead: Vec::new(),
         direction: None,
         cycles: 0.0,
     };

@@ -3,7 +3,7 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::{KernelRequest, NestRequest};
-use super::{search, zeros};
+use super::{ahead, search, zeros};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers, Storage};
@@ -107,6 +107,10 @@ impl Scheduler<'_> {
                 });
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
+            }
+            if let Phase::Band(band) = phase {
+                let first = kernel.schedules.len() - band.nests().len();
+                ahead::fetch_rows(band, &mut kernel.schedules[first..], self.buffers, self.target);
             }
             cycles.push(total);
         }

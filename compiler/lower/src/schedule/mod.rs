@@ -1,6 +1,7 @@
 //! Chooses each nest's schedule, by trying all that fit in the registers against a model of the
 //! core. So a new CPU is new numbers and no new code.
 
+mod ahead;
 mod assign;
 mod cost;
 mod packing;

@@ -270,3 +270,25 @@ fn a_dot_to_a_scalar_whose_weights_nearly_fill_a_cache() {
     .weights(1)
     .check();
 }
+
+#[test]
+fn the_last_few_columns_of_one_row_go_apart() {
+    let layer = |steps: usize, columns: usize| {
+        let program = case(format!(
+            "x = f32[1,{steps}] parameter(0)
+             y = f32[1,{columns}] parameter(1)
+             w = f32[{steps},{columns}] parameter(2)
+             d = f32[1,{columns}] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}
+             e = f32[1,{columns}] negate(y)
+             ROOT s = f32[1,{columns}] add(d, e)"
+        ));
+        program.weights(1)
+    };
+    check_random(12, |sizes| {
+        let [steps, columns] = sizes.of(17..=150);
+        layer(2 * steps, columns)
+    });
+    let schedules = layer(100, 100).check().schedules();
+    assert!(schedules.contains("[4/100]") && schedules.contains("[96/100]"), "{schedules}");
+    assert!(layer(98, 576).schedules().contains("vectors=a:8x16"), "a tile fills its panel");
+}

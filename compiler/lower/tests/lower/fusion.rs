@@ -131,3 +131,20 @@ fn short_rows_with_a_bias_and_a_scale_fill_whole_vectors() {
         assert!(schedules.contains(&format!("[{}] vectors", rows * width)), "{schedules}");
     }
 }
+
+#[test]
+fn a_band_fetches_its_next_rows_if_they_are_far() {
+    let prefetches = |rows: usize| {
+        let program = case(format!(
+            "x = f32[{rows},1000] parameter(0)
+             zero = f32[] constant(0)
+             s = f32[{rows}] reduce(x, zero), dimensions={{1}}, to_apply=add
+             b = f32[{rows},1000] broadcast(s), dimensions={{0}}
+             d = f32[{rows},1000] subtract(x, b)
+             ROOT t = f32[{rows},1000] tanh(d)"
+        ));
+        program.check().lower().unwrap().module.to_string().matches("prefetch").count()
+    };
+    assert!(prefetches(301) > 0);
+    assert_eq!(prefetches(30), 0);
+}

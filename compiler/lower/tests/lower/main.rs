@@ -9,4 +9,5 @@ mod movement;
 mod ordering;
 mod pairs;
 mod schedules;
+mod tables;
 mod zeros;

@@ -50,7 +50,7 @@ fn nan_is_not_skipped() {
 #[test]
 fn a_schedule_decides() {
     for (op, setting) in [("maximum", "keep"), ("subtract", "skip")] {
-        let (mut program, line) = (layer(op, 100, 70), format!("dot: [70/100] zeros={setting}"));
+        let (mut program, line) = (layer(op, 100, 75), format!("dot: [75/100] zeros={setting}"));
         program.options.schedules = Schedules::parse("file", &line).unwrap();
         assert_eq!(skips(program.check()), setting == "skip");
     }

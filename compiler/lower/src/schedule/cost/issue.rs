@@ -22,6 +22,8 @@ const STREAM_SLOTS: f64 = 0.2;
 const EXPOSED_LOADS: f64 = 0.12;
 /// How much slower loads are that evict each other, or that straddle panels.
 const CONFLICT_FACTOR: f64 = 3.0;
+/// And those that take a part of each row of a panel, since the core fetches the rest too.
+const SKIPPING_FACTOR: f64 = 1.5;
 
 /// With pairs, three steps take the time of two. The core is then so busy that loads show more.
 const PAIRED_SLOTS: f64 = 2.0 / 3.0;
@@ -155,17 +157,19 @@ impl Model<'_> {
         };
         let collides = operand.collides(schedule.row, tile.rows)
             || (schedule.group == 1 && operand.collides(schedule.vector, across));
-        let straddles_panels = schedule
-            .streams(self.nest, |axis| operand.along(axis) != Lanes::Same)
-            && schedule.vector.is_some_and(|axis| {
-                let tile = schedule.tile(axis);
-                tile < axis.extent && stream_panel(axis, operand.element_bytes) % tile != 0
-            });
-        let penalty = if collides || (operand.is_packable && straddles_panels) {
-            CONFLICT_FACTOR
-        } else {
-            1.0
-        };
+        let penalty = if collides { CONFLICT_FACTOR } else { self.misfit(operand, schedule) };
         penalty * down * operand.count(schedule.vector, across) * each
+    }
+
+    /// How much slower a stream of weights is if the tile is not as wide as its panels.
+    fn misfit(&self, operand: &Operand, schedule: &Schedule) -> f64 {
+        let is_stream = operand.is_packable
+            && schedule.streams(self.nest, |axis| operand.along(axis) != Lanes::Same);
+        let Some(axis) = schedule.vector.filter(|_| is_stream) else { return 1.0 };
+        match (schedule.tile(axis), stream_panel(axis, operand.element_bytes)) {
+            (tile, panel) if tile == panel || tile >= axis.extent => 1.0,
+            (tile, panel) if panel % tile == 0 => SKIPPING_FACTOR,
+            _ => CONFLICT_FACTOR,
+        }
     }
 }

@@ -8,6 +8,8 @@ from cases import cases, op
 
 # The shape of a batch, the size of each matrix, and the element type.
 SQUARES = (((), 1, f32), ((2, 1), 5, f32), ((), 20, f64), ((2,), 4, c64), ((), 3, c128))
+# Large enough to be taken in blocks.
+SQUARES += (((), 130, f64), ((2,), 53, c128))
 EMPTY = (((0,), 2, f32), ((2,), 0, f32))
 
 
@@ -63,6 +65,7 @@ def test_triangular_solve():
             yield op.MatrixTriangularSolve(matrix, rhs, lower=lower, adjoint=flip)
     yield op.MatrixTriangularSolve(dominant((2, 1), 5, f32), floats(3, 5, 1))
     yield op.MatrixTriangularSolve(dominant((), 40, f64), floats(2, 40, 3, dtype=f64))
+    yield op.MatrixTriangularSolve(dominant((2,), 110, f32), floats(110, 3), lower=False)
     yield op.MatrixTriangularSolve(dominant((), 2, f32), floats(2, 0))
 
 
@@ -71,6 +74,8 @@ def test_qr():
     for shape, dtype in (((1, 1), f32), ((2, 5, 3), f32), ((3, 6), c64), ((19, 19), f64)):
         yield op.Qr(floats(*shape, dtype=dtype))
     yield op.Qr(floats(5, 2, dtype=c128), full_matrices=True)
+    yield op.Qr(floats(2, 70, 100, dtype=f64))
+    yield op.Qr(floats(90, 50, dtype=c128), full_matrices=True)
     yield op.Qr(floats(3, 2, dtype=f16)).within(1e-2)
     yield op.Qr(np.stack([np.triu(floats(3, 3)), np.zeros((3, 3), f32)]))
     yield op.Qr(floats(0, 3, 2))
@@ -111,7 +116,8 @@ def test_eigendecomposition():
     for batch, size, dtype in SQUARES:
         matrix = floats(*batch, size, size, dtype=dtype)
         yield op.SelfAdjointEigV2(matrix).then(lambda e, v: product(e, v, v))
-    yield op.SelfAdjointEigV2(awkward_matrices(5)).then(lambda e, v: rescaled(e, v, v))
+    for size in (5, 21):
+        yield op.SelfAdjointEigV2(awkward_matrices(size)).then(lambda e, v: rescaled(e, v, v))
     yield op.SelfAdjointEigV2(floats(2, 2), compute_v=False).then(values_alone)
     yield op.SelfAdjointEigV2(floats(0, 3, 3))
     for lower in (False, True):
@@ -126,6 +132,7 @@ def test_singular_value_decomposition():
     yield op.Svd(floats(5, 2, dtype=c128), full_matrices=True).then(product)
     yield op.Svd(floats(1, 4), full_matrices=True).then(product)
     yield op.Svd(awkward_matrices(4)).then(rescaled)
+    yield op.Svd(floats(70, 15, dtype=c64), full_matrices=True).then(product)
     yield op.Svd(floats(2, 3, 4), compute_uv=False).then(values_alone)
     yield op.Svd(floats(0, 3, 2))
     yield op.Svd(floats(2, 0), full_matrices=True)

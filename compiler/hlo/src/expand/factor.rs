@@ -1,87 +1,50 @@
-//! Cholesky and LU factors, and triangular systems. Each is a loop that settles one row or column
-//! of all matrices at a time, so the code's size does not depend on theirs.
+//! Cholesky and LU factors.
+//!
+//! A large matrix is halved a few times, which turns most of the work into matrix products. What is
+//! left is a loop that settles one column of all matrices at a time.
 
-use super::matrix::{adjoint, diagonal, matrix_dims, positions, square_dims};
-use crate::{Tensor, broadcast_dims};
+use super::matrix::{adjoint, diagonal, matrix_dims, positions, row_dim, square_dims, take_rows};
+use super::matrix::{cut, from_quarters, quarters};
+use super::triangular::{MOST_HALVINGS, Triangle, middle};
+use crate::Tensor;
 use firnc_base::ElementType::S32;
-use firnc_base::{Result, Shape, ensure};
+use firnc_base::Shape;
 
 /// The lower `l` with `l lᴴ = matrix`, of which only the lower triangle is read. A matrix that is
 /// not positive definite gives NaN throughout.
 pub fn cholesky(matrix: Tensor<'_>) -> Tensor<'_> {
-    let tracer = matrix.tracer();
-    tracer.attempt(|| {
-        let (batch, size) = square_dims(matrix)?;
-        let (down, across, element) = (batch.len(), batch.len() + 1, matrix.element());
+    matrix.tracer().attempt(|| {
+        let down = square_dims(matrix)?.0.len();
         if matrix.count() == 0 {
             return Ok(matrix);
         }
-        let factor = tracer.for_loop(size, &[matrix.zeros_like()], |step, state| {
-            let known = state[0].matmul(adjoint(state[0].dynamic_slice_in(down, step, 1)));
-            let column = matrix.dynamic_slice_in(across, step, 1) - known;
-            let root = column.dynamic_slice_in(down, step, 1).real().sqrt().convert(element);
-            let (row, _) = positions(column);
-            let column = row.greater(step).select(column / root, row.equal(step).select(root, 0));
-            vec![state[0].dynamic_update_slice_in(across, column, step)]
-        })[0];
+        let factor = cholesky_by_halves(matrix, MOST_HALVINGS);
         let is_definite = diagonal(factor).real().greater(0).all(&[down]);
-        Ok(is_definite.expand_dims(&[down, across]).select(factor, f64::NAN))
+        Ok(is_definite.expand_dims(&[down, down + 1]).select(factor, f64::NAN))
     })
 }
 
-/// Which system [`triangular_solve`] solves.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct TriangularSolve {
-    /// `op(a) x = b` rather than `x op(a) = b`.
-    pub left_side: bool,
-    /// Which triangle of `a` is read.
-    pub lower: bool,
-    /// Whether the diagonal is taken as ones, and not read.
-    pub unit_diagonal: bool,
-    /// Whether `op` transposes.
-    pub transpose: bool,
-    /// Whether `op` conjugates.
-    pub conjugate: bool,
+fn cholesky_by_halves(matrix: Tensor<'_>, halvings: u32) -> Tensor<'_> {
+    let Some(at) = middle(matrix.dim(row_dim(matrix)), halvings) else {
+        return cholesky_by_columns(matrix);
+    };
+    let [[first, unread], [below, last]] = quarters(matrix, at);
+    let first = cholesky_by_halves(first, halvings - 1);
+    let beside = Triangle::LOWER.by_halves(first, adjoint(below), halvings - 1);
+    let last = cholesky_by_halves(last - adjoint(beside).matmul(beside), halvings - 1);
+    from_quarters([[first, unread.zeros_like()], [adjoint(beside), last]])
 }
 
-/// The batch dimensions broadcast.
-pub fn triangular_solve<'t>(a: Tensor<'t>, b: Tensor<'t>, how: TriangularSolve) -> Tensor<'t> {
-    let transpose = |x: Tensor<'t>, does: bool| if does { x.matrix_transpose() } else { x };
-    // `x a = b` is `aᵀ xᵀ = bᵀ`, and an upper triangle is a lower one backwards.
-    let is_transposed = how.transpose == how.left_side;
-    let a = transpose(if how.conjugate { a.conj() } else { a }, is_transposed);
-    let b = transpose(b, !how.left_side);
-    let x = a.tracer().attempt(|| {
-        if how.lower != is_transposed {
-            return substitute(a, b, how.unit_diagonal);
-        }
-        let down = |x: Tensor| x.rank().max(2) - 2;
-        let a = a.reverse(&[down(a), down(a) + 1]);
-        let x = substitute(a, b.reverse(&[down(b)]), how.unit_diagonal)?;
-        Ok(x.reverse(&[down(x)]))
-    });
-    transpose(x, !how.left_side)
-}
-
-/// Forward substitution.
-fn substitute<'t>(a: Tensor<'t>, b: Tensor<'t>, unit_diagonal: bool) -> Result<Tensor<'t>> {
-    let ((a_batch, size), (b_batch, rows, columns)) = (square_dims(a)?, matrix_dims(b)?);
-    ensure!(rows == size, "a system of {size} equations has {rows} right-hand sides");
-    let batch = broadcast_dims(&a_batch, &b_batch)?;
-    let (down, b) = (batch.len(), b.broadcast_to(&[&batch[..], &[rows, columns]].concat()));
-    if b.count() == 0 {
-        return Ok(b);
-    }
-    let state = a.tracer().for_loop(size, &[b.zeros_like()], |step, state| {
-        let row = a.dynamic_slice_in(a_batch.len(), step, 1);
-        let known = positions(row).1.less(step).select(row, 0).matmul(state[0]);
-        let mut x = b.dynamic_slice_in(down, step, 1) - known;
-        if !unit_diagonal {
-            x = x / row.dynamic_slice_in(a_batch.len() + 1, step, 1);
-        }
-        vec![state[0].dynamic_update_slice_in(down, x, step)]
-    });
-    Ok(state[0])
+fn cholesky_by_columns(matrix: Tensor<'_>) -> Tensor<'_> {
+    let (down, across, element) = (row_dim(matrix), row_dim(matrix) + 1, matrix.element());
+    matrix.tracer().for_loop(matrix.dim(down), &[matrix.zeros_like()], |step, state| {
+        let known = state[0].matmul(adjoint(state[0].dynamic_slice_in(down, step, 1)));
+        let column = matrix.dynamic_slice_in(across, step, 1) - known;
+        let root = column.dynamic_slice_in(down, step, 1).real().sqrt().convert(element);
+        let (row, _) = positions(column);
+        let column = row.greater(step).select(column / root, row.equal(step).select(root, 0));
+        vec![state[0].dynamic_update_slice_in(across, column, step)]
+    })[0]
 }
 
 /// `matrix[permutation] = l u`.
@@ -97,6 +60,34 @@ pub struct Lu<'t> {
 
 /// With partial pivoting, as in LAPACK. A singular matrix gives a zero on the diagonal.
 pub fn lu(matrix: Tensor<'_>) -> Lu<'_> {
+    lu_by_halves(matrix, MOST_HALVINGS)
+}
+
+fn lu_by_halves(matrix: Tensor<'_>, halvings: u32) -> Lu<'_> {
+    let (tracer, down) = (matrix.tracer(), row_dim(matrix));
+    let steps = matrix_dims(matrix).map_or(0, |(_, rows, columns)| rows.min(columns));
+    let Some(at) = middle(steps, halvings).filter(|_| matrix.count() > 0) else {
+        return lu_by_columns(matrix);
+    };
+    let [left, right] = cut(matrix, down + 1, at);
+    let left = lu_by_halves(left, halvings - 1);
+    let [first, below] = cut(left.factors, down, at);
+    let [beside, last] = cut(take_rows(right, left.permutation), down, at);
+    let beside =
+        Triangle { is_unit: true, ..Triangle::LOWER }.by_halves(first, beside, halvings - 1);
+    let last = lu_by_halves(last - below.matmul(beside), halvings - 1);
+    let [settled, rest] = cut(left.permutation, down, at);
+    Lu {
+        factors: from_quarters([
+            [first, beside],
+            [take_rows(below, last.permutation), last.factors],
+        ]),
+        pivots: tracer.concatenate(&[left.pivots, last.pivots + at], down),
+        permutation: tracer.concatenate(&[settled, rest.take_along(down, last.permutation)], down),
+    }
+}
+
+fn lu_by_columns(matrix: Tensor<'_>) -> Lu<'_> {
     let tracer = matrix.tracer();
     let state = tracer.attempt_all(3, || {
         let (batch, rows, columns) = matrix_dims(matrix)?;
@@ -129,7 +120,7 @@ fn swap<'t>(x: Tensor<'t>, dim: usize, step: Tensor<'t>, other: Tensor<'t>) -> T
 }
 
 fn eliminate<'t>(matrix: Tensor<'t>, step: Tensor<'t>) -> Tensor<'t> {
-    let down = matrix.rank().max(2) - 2;
+    let down = row_dim(matrix);
     let (row, column) = positions(matrix);
     let pivot_row = matrix.dynamic_slice_in(down, step, 1);
     let pivot = pivot_row.dynamic_slice_in(down + 1, step, 1);

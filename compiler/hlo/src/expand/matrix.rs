@@ -24,6 +24,22 @@ pub(super) fn row_dim(matrix: Tensor) -> usize {
     matrix.rank().saturating_sub(2)
 }
 
+/// What comes before and after a position along a dimension.
+pub(super) fn cut(x: Tensor<'_>, dim: usize, at: usize) -> [Tensor<'_>; 2] {
+    [0..at, at..x.dim(dim)].map(|range| x.slice_in(dim, range))
+}
+
+/// The left and the right part of the upper rows, and of the lower.
+pub(super) fn quarters(matrix: Tensor<'_>, at: usize) -> [[Tensor<'_>; 2]; 2] {
+    let down = row_dim(matrix);
+    cut(matrix, down, at).map(|rows| cut(rows, down + 1, at))
+}
+
+pub(super) fn from_quarters(quarters: [[Tensor<'_>; 2]; 2]) -> Tensor<'_> {
+    let (tracer, down) = (quarters[0][0].tracer(), row_dim(quarters[0][0]));
+    tracer.concatenate(&quarters.map(|parts| tracer.concatenate(&parts, down + 1)), down)
+}
+
 /// The `s32` row and column of each element.
 pub fn positions(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
     let (shape, down) = (matrix.shape().with_element(S32), row_dim(matrix));
@@ -56,8 +72,16 @@ pub fn squared_magnitude(x: Tensor<'_>) -> Tensor<'_> {
 
 /// The rows of each matrix in an `order` of its own, which is `[..., rows]`.
 pub fn take_rows<'t>(matrix: Tensor<'t>, order: Tensor<'t>) -> Tensor<'t> {
-    let order = order.expand_dims(&[order.rank()]).broadcast_to(&matrix.dims());
-    matrix.take_along(row_dim(matrix), order)
+    matrix.tracer().attempt(|| {
+        let (batch, rows, columns) = matrix_dims(matrix)?;
+        if matrix.count() == 0 {
+            return Ok(matrix);
+        }
+        let count = batch.iter().product::<usize>();
+        let order = order.reshape(&[count, rows]);
+        let positions = order + order.tracer().iota(&order.shape(), 0) * rows;
+        Ok(matrix.reshape(&[count * rows, columns]).take(0, positions).reshape(&matrix.dims()))
+    })
 }
 
 /// Each matrix over its largest element, so that no square overflows, and those as `[..., 1]`.
@@ -65,10 +89,13 @@ pub(super) fn normalize(matrix: Tensor<'_>) -> (Tensor<'_>, Tensor<'_>) {
     let down = row_dim(matrix);
     let largest = matrix.abs().reduce_max(&[down, down + 1]).expand_dims(&[down]);
     let scale = largest.less_equal(0).select(1, largest);
-    let divisor = scale.expand_dims(&[down]);
-    let scaled = match matrix.element().is_complex() {
-        true => (matrix.real() / divisor).complex(matrix.imag() / divisor),
-        false => matrix / divisor,
-    };
-    (scaled, scale)
+    (over(matrix, scale.expand_dims(&[down])), scale)
+}
+
+/// Divides by a real number, which a complex division would square.
+pub(super) fn over<'t>(x: Tensor<'t>, divisor: Tensor<'t>) -> Tensor<'t> {
+    match x.element().is_complex() {
+        true => (x.real() / divisor).complex(x.imag() / divisor),
+        false => x / divisor,
+    }
 }

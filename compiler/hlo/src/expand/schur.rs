@@ -32,13 +32,9 @@ impl<'t> Schur<'t> {
         }
         let (down, count) = (batch.len(), batch.iter().product());
         let (scaled, scale) = normalize(matrix);
-        let Reflections { packed, taus } = Reflections::to_hessenberg(scaled)?;
-        let below =
-            Reflections { packed: packed.slice_in(down, 1..size), taus }.product(size - 1)?;
-        let (row, column) = positions(matrix);
-        let first = (row + column).equal(0);
-        let vectors = first.select(1, below.pad_in(down, 0, 1, 0).pad_in(down + 1, 0, 1, 0));
-        let hessenberg = row.greater(column + 1).select(0, packed);
+        let reflections = Reflections::to_hessenberg(scaled)?;
+        let (vectors, (row, column)) = (reflections.product_below()?, positions(matrix));
+        let hessenberg = row.greater(column + 1).select(0, reflections.packed);
 
         let all = [hessenberg, vectors].map(|each| each.reshape(&[count, size, size]));
         let all = tracer.for_loop(count, &all, |index, all| {

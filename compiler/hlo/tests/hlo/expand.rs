@@ -51,15 +51,40 @@ fn fourier_transforms_of_every_kind_of_length() {
 #[test]
 fn factors_multiply_back() {
     let tracer = &Tracer::new();
-    let a = scrambled(tracer, &[2, 4, 4]);
-    let gram = a.matmul(expand::adjoint(a));
-    let lower = expand::cholesky(gram);
-    assert_close(lower.matmul(expand::adjoint(lower)), gram, 1e-12);
+    // The larger ones are halved.
+    for dims in [[2, 4, 4], [2, 50, 67], [1, 99, 53]] {
+        let (a, steps) = (scrambled(tracer, &dims), dims[1].min(dims[2]));
+        let gram = a.slice_in(1, 0..steps).matmul(expand::adjoint(a.slice_in(1, 0..steps)));
+        let (row, column) = expand::positions(gram);
+        let lower = expand::cholesky(row.less(column).select(f64::NAN, gram));
+        assert_close(lower.matmul(expand::adjoint(lower)), gram, 1e-12);
 
-    let (lu, (row, column)) = (expand::lu(a), expand::positions(a));
-    let l = row.greater(column).select(lu.factors, expand::identity_matrix(tracer, &a.shape()));
-    let u = row.greater(column).select(0, lu.factors);
-    assert_close(l.matmul(u), expand::take_rows(a, lu.permutation), 1e-12);
+        let (lu, (row, column)) = (expand::lu(a), expand::positions(a));
+        let l = row.greater(column).select(lu.factors, expand::identity_matrix(tracer, &a.shape()));
+        let u = row.greater(column).select(0, lu.factors);
+        let product = l.slice_in(2, 0..steps).matmul(u.slice_in(1, 0..steps));
+        assert_close(product, expand::take_rows(a, lu.permutation), 1e-12);
+
+        let [pivots, order] = [lu.pivots, lu.permutation].map(|it| it.literal().unwrap().to_i64s());
+        let mut swapped = Vec::from_iter(0..dims[1] as i64);
+        (0..steps).for_each(|step| swapped.swap(step, pivots[step] as usize));
+        assert_eq!(swapped, order[..dims[1]]);
+    }
+}
+
+#[test]
+fn reflections_of_huge_and_tiny_columns_are_unitary() {
+    let tracer = &Tracer::new();
+    for scale in [1e-160, 1e-310, 1e160] {
+        let a = scrambled(tracer, &[5, 3]).real();
+        let (q, r) = expand::qr(a * scale, true).unwrap();
+        assert_close(
+            expand::adjoint(q).matmul(q),
+            expand::identity_matrix(tracer, &q.shape()),
+            1e-14,
+        );
+        assert_close(q.matmul(r / scale), a, 1e-12);
+    }
 }
 
 #[test]

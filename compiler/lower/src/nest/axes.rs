@@ -59,7 +59,19 @@ impl Nest {
 
     /// Merges neighbouring axes that every index treats as one.
     pub(crate) fn coalesce(&mut self) {
-        while let Some((outer, inner)) = self.mergeable_axes() {
+        self.merge_among(|nest| &nest.axes);
+        self.coalesce_reduced();
+    }
+
+    pub(crate) fn coalesce_reduced(&mut self) {
+        // Pairs have been counted off along the last reduced axis as it is.
+        if self.pairs().is_none() {
+            self.merge_among(Self::reduced_axes);
+        }
+    }
+
+    fn merge_among(&mut self, axes: fn(&Self) -> &[Var]) {
+        while let Some((outer, inner)) = self.mergeable(axes(self)) {
             let merged = self.new_axis(outer.extent * inner.extent);
             self.replace_axis(outer, &0.into(), &[]);
             self.replace_axis(inner, &merged.into(), &[merged]);
@@ -87,18 +99,14 @@ impl Nest {
         }
     }
 
-    fn mergeable_axes(&self) -> Option<(Var, Var)> {
-        // Pairs have been counted off along the last reduced axis as it is.
-        let reduced = if self.pairs().is_some() { &[] } else { self.reduced_axes() };
-        self.axes.windows(2).chain(reduced.windows(2)).map(|pair| (pair[0], pair[1])).find(
-            |&(outer, inner)| {
-                let as_one = |index: &Index| {
-                    let strides = index.stride(outer).zip(index.stride(inner));
-                    strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
-                };
-                self.serial.contains(&outer) == self.serial.contains(&inner)
-                    && self.indices().all(as_one)
-            },
-        )
+    fn mergeable(&self, axes: &[Var]) -> Option<(Var, Var)> {
+        axes.windows(2).map(|pair| (pair[0], pair[1])).find(|&(outer, inner)| {
+            let as_one = |index: &Index| {
+                let strides = index.stride(outer).zip(index.stride(inner));
+                strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
+            };
+            self.serial.contains(&outer) == self.serial.contains(&inner)
+                && self.indices().all(as_one)
+        })
     }
 }

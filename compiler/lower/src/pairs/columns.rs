@@ -54,6 +54,7 @@ pub(crate) fn scale_columns(
     let mut known = FxHashMap::default();
     if options.winograd && (target.spare_adders || options.share_with_spare_adders) {
         program.prepare_nests(|kernel, nest, buffers| {
+            join_short_runs(nest, buffers);
             // Batch sizes that share weights must agree, however few rows some of them have.
             if let Some(product) = Product::of(nest, |it| buffers.constant(it.buffer).is_some())
                 && (product.has_rows() || options.share_weights)
@@ -71,6 +72,18 @@ pub(crate) fn scale_columns(
         });
     }
     known.into_values().flatten().map(|weights| (weights.scaled, weights)).collect()
+}
+
+/// An image's few channels make a long run together with the columns of a window.
+fn join_short_runs(nest: &mut Nest, buffers: &Buffers) {
+    if nest.reduced_axes().last().is_some_and(|run| run.extent < LEAST_RUN) {
+        let mut joined = nest.clone();
+        joined.coalesce_reduced();
+        let product = Product::of(&joined, |it| buffers.constant(it.buffer).is_some());
+        if product.is_some_and(|product| suits(&product, &joined, buffers)) {
+            *nest = joined;
+        }
+    }
 }
 
 fn suits(product: &Product, nest: &Nest, buffers: &Buffers) -> bool {

@@ -3,11 +3,56 @@
 use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
+use crate::product::{Factors, factors, output_dims};
 use firnc_base::pick;
-use firnc_hlo::{Convolution, DotDims, Value};
+use firnc_hlo::{Convolution, DotDims, Op, Value};
+
+/// Copying an argument of fewer elements than this takes less time than another dot.
+const LEAST_COPIED: usize = 4096;
+/// A dot that uses each element more often than this hardly notices a copy of them.
+const MOST_USES: usize = 4;
+
+pub(super) fn dot(graph: &mut Graph, node: &Node, dims: &DotDims) -> Option<Value> {
+    let factors = factors(dims, &node.operands);
+    of_one_term(graph, node, dims)
+        .or_else(|| (0..2).find_map(|side| of_concatenation(graph, &factors, side)))
+}
+
+/// `x · concatenate(a, b)` is `x · a` beside `x · b`, or their sum with a part of `x` in each. That
+/// saves copying `a`, such as the cached keys and values that one token attends to.
+fn of_concatenation(graph: &mut Graph, factors: &Factors, side: usize) -> Option<Value> {
+    let (joined, other) = (&factors[side], &factors[1 - side]);
+    let (&Op::Concatenate { dim }, &[a, b]) =
+        (graph.op(joined.value), graph.operands(joined.value))
+    else {
+        return None;
+    };
+    let is_copied = |&x: &Value| graph.as_parameter(x).is_some() && graph.count(x) >= LEAST_COPIED;
+    let uses = product(&pick(&graph.dims(other.value), &other.free(graph)));
+    ([a, b].iter().any(is_copied) && uses <= MOST_USES && graph.is_sole_use(joined.value))
+        .then_some(())?;
+
+    let partner = joined.paired().iter().position(|&it| it == dim).map(|at| other.paired()[at]);
+    let middle = graph.dims(a)[dim];
+    let ranges = [0..middle, middle..graph.dims(joined.value)[dim]];
+    graph.share(other.value);
+    let [a, b] = [(a, &ranges[0]), (b, &ranges[1])].map(|(piece, range)| {
+        let mut factors = factors.clone();
+        factors[side].value = piece;
+        if let Some(partner) = partner {
+            factors[1 - side].value = graph.slice_in(other.value, partner, range.clone());
+        }
+        graph.dot(factors)
+    });
+    let (outputs, own) = output_dims(graph, factors, side);
+    Some(match own.iter().position(|&it| it == dim) {
+        Some(at) => graph.concatenate(&[a, b], outputs[at]),
+        None => graph.add(a, b),
+    })
+}
 
 /// A dot that sums one term is a product of broadcasts.
-pub(super) fn dot(graph: &mut Graph, node: &Node, dims: &DotDims) -> Option<Value> {
+fn of_one_term(graph: &mut Graph, node: &Node, dims: &DotDims) -> Option<Value> {
     let &[lhs, rhs] = &node.operands[..] else { return None };
     if product(&pick(&graph.dims(lhs), &dims.lhs_contracting)) != 1 {
         return None;

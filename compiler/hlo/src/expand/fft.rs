@@ -9,7 +9,7 @@ use crate::{DotDims, Tensor};
 use firnc_base::{Literal, Result, Shape, ensure};
 use num_complex::Complex64;
 use std::f64::consts::TAU;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FftKind {
@@ -182,15 +182,15 @@ impl Plan {
     }
 
     /// The short transforms of one part, or of both interleaved, as `[row, transform, 2 short]`.
-    fn start<'t>(&self, rows: Tensor<'t>, parts: Range<usize>) -> Tensor<'t> {
-        let count = rows.dim(1) / (self.short * parts.len());
+    fn start<'t>(&self, rows: Tensor<'t>, parts: usize) -> Tensor<'t> {
+        let count = rows.dim(1) / (self.short * parts);
         let dims = DotDims {
             lhs_contracting: vec![1, 3],
             rhs_contracting: vec![0, 1],
             ..DotDims::default()
         };
-        let columns = rows.reshape(&[rows.dim(0), self.short, count, parts.len()]);
-        columns.dot(self.table(rows).slice_in(1, parts), &dims)
+        let columns = rows.reshape(&[rows.dim(0), self.short, count, parts]);
+        columns.dot(self.table(rows).slice_in(1, 0..parts), &dims)
     }
 
     /// The whole transforms, from what [`Self::start`] gives.
@@ -248,8 +248,10 @@ fn transform(rows: Parts<'_>) -> Parts<'_> {
     match Plan::of(length) {
         _ if length == 1 => rows,
         Some(plan) => {
-            let of_re = plan.start(rows.re, 0..1);
-            plan.finish(rows.im.map_or(of_re, |im| of_re + plan.start(im, 1..2)))
+            let parts = Vec::from_iter([rows.re].into_iter().chain(rows.im));
+            let interleaved = rows.re.tracer().stack(&parts, 2);
+            let dims = [rows.re.dim(0), parts.len() * length];
+            plan.finish(plan.start(interleaved.reshape(&dims), parts.len()))
         }
         None => chirp(rows, length),
     }
@@ -264,7 +266,7 @@ fn half_spectrum(rows: Parts<'_>, length: usize) -> Parts<'_> {
             rows.table(&[length, half + 1], turn).map(|table| rows.re.matmul(table))
         }
         Some(plan) if length.is_multiple_of(2) => {
-            let z = plan.finish(plan.start(rows.re, 0..2)).map(|part| part.pad_in(1, 0, 0, 1));
+            let z = plan.finish(plan.start(rows.re, 2)).map(|part| part.pad_in(1, 0, 0, 1));
             // The transform repeats, so its first element belongs at both ends. With zero at the
             // far one, a result there is twice its real part.
             mix_mirrored(z, -Complex64::I, |is_end, weight, z| match is_end {

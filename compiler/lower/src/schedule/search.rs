@@ -150,8 +150,15 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         return vec![base.clone()];
     }
     let is_plain = |it: &Operand| matches!(it.along(base.vector), Lanes::Same | Lanes::Apart(1));
-    let is_long =
-        is_elementwise && model.epilogue_cost > LONG_CHAIN && model.operands.iter().all(is_plain);
+    // The rows of a short axis that share several vectors, as a butterfly's do, go in one tile.
+    let shares = |axis: Var| {
+        let is_shared =
+            |it: &&Operand| it.along(axis) == Lanes::Same && it.along(base.vector) != Lanes::Same;
+        axis.extent <= MAX_UNROLLED_EXTENT && model.operands.iter().filter(is_shared).count() >= 4
+    };
+    let is_long = (is_elementwise && model.epilogue_cost > LONG_CHAIN)
+        && model.operands.iter().all(is_plain)
+        && !free_axes(nest).any(shares);
     if let Some(axis) = base.vector.filter(|_| is_long) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
         let most = base.lanes * (registers / 4).max(1);
@@ -169,6 +176,7 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
                 let is_turned = |it: &Operand| it.along(axis) == Lanes::Apart(1) && !is_plain(it);
                 let square = model.operands.iter().any(is_turned).then_some(base.lanes);
                 let sizes = square.into_iter().chain((most_vectors <= 4).then_some(4));
+                let sizes = sizes.chain(shares(axis).then_some(axis.extent));
                 sizes.map(|rows| rows.min(axis.extent)).collect()
             }
             Some(axis) => (2..=axis.extent.min(registers)).collect(),

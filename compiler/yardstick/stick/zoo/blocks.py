@@ -1,6 +1,5 @@
 """The blocks of newer architectures, a few of each, to find what the other sets do not time."""
 
-import math
 from typing import Any
 
 import keras
@@ -22,7 +21,7 @@ def _gelu(x: Any) -> Any:
 
 
 def _matrix(rng: Rng, inputs: int, outputs: int) -> np.ndarray:
-    return normal(rng, inputs, outputs) / math.sqrt(inputs)
+    return np.asarray(normal(rng, inputs, outputs) / inputs**0.5)
 
 
 def yolo(rng: Rng) -> Model:

@@ -98,7 +98,8 @@ fn compile(case: &Case, fused: &Module) -> Result<Code, Failure> {
     let (machine, mut target) = stage("the target", machine(&case.target))?;
     target.l1_bytes /= case.squeeze;
     target.l2_bytes /= case.squeeze;
-    let options = firnc_lower::Options { rank: case.rank, ..Default::default() };
+    let threads = [1, 2, 2, 2, 64][case.seed as usize % 5];
+    let options = firnc_lower::Options { rank: case.rank, threads, ..Default::default() };
     let module = stage("lower", firnc_lower::lower(fused, &target, &options))?.module;
     if case.target == emulate::TARGET {
         let code = stage("the back end", Emulated::new(&machine, module))?;

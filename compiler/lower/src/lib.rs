@@ -54,6 +54,8 @@ pub struct Options {
     /// The constants of other versions. Equal ones use their memory from the start, which keeps the
     /// compiler's peak down.
     pub packed: HashSet<Literal>,
+    /// How many threads the work is cut for. Any number can run it.
+    pub threads: usize,
     /// Overrides for kernels, by name.
     pub schedules: Schedules,
     /// Which of each nest's schedules to take, counting from the one expected to be fastest. Tuning
@@ -64,11 +66,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let (share_weights, share_with_spare_adders, packed, schedules) = Default::default();
-        Self { winograd: true, share_weights, share_with_spare_adders, packed, schedules, rank: 0 }
+        let (winograd, threads, rank) = (true, Self::DEFAULT_THREADS, 0);
+        Self { winograd, share_weights, share_with_spare_adders, packed, threads, schedules, rank }
     }
 }
 
 impl Options {
+    /// Work that is cut for two threads runs as fast as can be on one, and well on a dozen.
+    pub const DEFAULT_THREADS: usize = 2;
+
     /// For another CPU, another batch size or a part of the model. Schedules keep only their
     /// algorithm and threading, and their kernels need not exist.
     pub fn coarse(&self) -> Self {
@@ -135,8 +141,8 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
         bytes::multiply_by_words(&mut program, target);
         let scaled = pairs::scale_columns(&mut program, target, options, direct);
         pack::pack_computed_operands(&mut program, target);
-        band::form(&mut program, target);
-        pairs::scale_rows(&mut program, &scaled, target);
+        band::form(&mut program, target, options.threads);
+        pairs::scale_rows(&mut program, &scaled, target, options.threads);
         if !options.share_weights {
             remainder::split_columns(&mut program);
         }

@@ -11,6 +11,7 @@ use crate::{Compiler, Executable, ImportOptions, Model, XlaFlags, passes};
 use firnc_base::{Context, Result, error};
 use firnc_llvm::{Library, Machine};
 use firnc_lower::Kernel;
+use firnc_lower::Options;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,6 +27,9 @@ pub(super) struct CompilerFlags {
     /// CPU features to add or remove, such as `+avx2,-fma`
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
     target_features: Option<String>,
+    /// Cut the work for this many threads. Any number can run it
+    #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_THREADS as u16, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    target_threads: u16,
     /// Compute convolutions and products directly, which is slower and rounds less
     #[arg(long)]
     no_winograd: bool,
@@ -69,6 +73,7 @@ impl CompilerFlags {
     fn for_machine(&self, machine: Machine, extend: Extension) -> Result<Compiler> {
         let mut compiler = Compiler::new(machine);
         compiler.options.winograd = !self.no_winograd;
+        compiler.options.threads = self.target_threads.into();
         compiler.flags = self.xla.clone();
         self.own_kernels.give_to(&mut compiler)?;
         extend(&mut compiler)?;

@@ -14,8 +14,8 @@ const MEMORY_CYCLES: f64 = 1.0 / 12.0;
 const L3_SHARE: usize = 6;
 /// Starting a nest, and waiting for the end of its last chain of dependent instructions.
 const NEST_CYCLES: f64 = 30.0;
-/// Threads waiting for each other, and fetching what the others wrote.
-const BARRIER_CYCLES: f64 = 1500.0;
+/// For each thread: waiting for the others, and fetching what they wrote.
+const BARRIER_CYCLES: f64 = 750.0;
 /// For a byte that one thread writes and another reads. It is far less than that really costs,
 /// since the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
@@ -31,9 +31,9 @@ const ENOUGH_REUSE: f64 = 10.0;
 const WAITING_SHARE: f64 = 0.3;
 /// Weights are prefetched, which hides all but this share of their journey.
 const EXPOSED_RELOADS: f64 = 0.15;
-/// Each thread starts with no rows made. This many such starts are charged.
-const COLD_STARTS: f64 = 1.5;
-/// Steps do not divide evenly among threads, which idles them for about this much of one.
+/// Each thread starts with no rows made. This share of such starts is charged.
+const COLD_STARTS: f64 = 0.75;
+/// Steps do not divide evenly among threads, which idles all but one for about this much of a step.
 const IDLE_STEPS: f64 = 0.3;
 /// The share of a band by channels that is traded with its neighbours, which go by rows.
 const TRADED_ACROSS: f64 = 0.3;
@@ -51,6 +51,7 @@ fn cycles_per_byte(working_set: f64, target: &Target) -> f64 {
 /// What running in steps does to the nests.
 #[derive(Default)]
 struct Toll {
+    threads: f64,
     cycles: f64,
     /// The bytes that one step touches.
     working_set: f64,
@@ -59,9 +60,9 @@ struct Toll {
 }
 
 /// `None` if the cut would spoil a nest's vectors.
-pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> {
+pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target, threads: usize) -> Option<f64> {
     let windows = cut.links.iter().map(|(link, span)| cut.window(link, *span).bytes() as f64);
-    let mut toll = Toll { working_set: windows.sum(), ..Toll::default() };
+    let mut toll = Toll { threads: threads as f64, working_set: windows.sum(), ..Toll::default() };
     for (position, nest) in nests.iter().enumerate() {
         toll.add(cut, position, nest, target)?;
     }
@@ -76,7 +77,7 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target) -> Option<f64> 
         let traded = if is_across { TRADED_CYCLES } else { 0.0 };
         bytes as f64 * (cycles_per_byte(nest.bytes as f64, target) - near + traded)
     };
-    let barriers = BARRIER_CYCLES * (nests.len() - 1) as f64;
+    let barriers = BARRIER_CYCLES * toll.threads * (nests.len() - 1) as f64;
     let locals = cut.links.iter().filter(|(link, _)| link.is_local);
     let scratch = SCRATCH_CYCLES
         * locals
@@ -104,7 +105,8 @@ impl Toll {
 
         self.cycles += NEST_CYCLES * (images * rows) as f64 / at_once as f64;
         let repeated = (span.len() - span.rate).max(0) as f64 / (rows * images) as f64;
-        self.cycles += nest.cycles * (COLD_STARTS * repeated + IDLE_STEPS / steps);
+        let idle = (IDLE_STEPS * (self.threads - 1.0)).max(self.threads - steps) / steps;
+        self.cycles += nest.cycles * (COLD_STARTS * self.threads * repeated + idle);
 
         if is_innermost {
             let far = (cycles_per_byte(nest.bytes as f64, target) - L2_CYCLES).max(0.0);

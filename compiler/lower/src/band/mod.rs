@@ -28,14 +28,15 @@ const MAX_NESTS: usize = 28;
 struct Bander<'a> {
     buffers: &'a mut Buffers,
     target: &'a Target,
+    threads: usize,
     /// How many phases and other steps use each buffer.
     users: FxHashMap<BufferId, usize>,
 }
 
 /// Joins phases into bands wherever that gains, and kernels that then share one.
-pub(crate) fn form(program: &mut Program, target: &Target) {
+pub(crate) fn form(program: &mut Program, target: &Target, threads: usize) {
     let users = count_users(&program.steps);
-    Bander { buffers: &mut program.buffers, target, users }.block(&mut program.steps);
+    Bander { buffers: &mut program.buffers, target, threads, users }.block(&mut program.steps);
 }
 
 /// A band of one nest, each step of which has at least `least` steps of `axis`.
@@ -126,7 +127,8 @@ impl Bander<'_> {
             for length in (2..=nests.len()).filter(|length| !chains_kernels(start + length)) {
                 let chains = Chain::all(&nests[..length], self.buffers, &self.users);
                 for cut in chains.iter().flat_map(Chain::cuts) {
-                    let Some(gain) = gain::of(&cut, &nests[..length], self.target) else {
+                    let Some(gain) = gain::of(&cut, &nests[..length], self.target, self.threads)
+                    else {
                         continue;
                     };
                     if gain + best[start + length].0 > best[start].0 {

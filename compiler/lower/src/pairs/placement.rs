@@ -20,18 +20,25 @@ struct Scaler<'a> {
     weights: &'a ScaledWeights,
     buffers: &'a mut Buffers,
     target: &'a Target,
+    threads: i64,
     /// How many phases and other steps use each buffer.
     users: FxHashMap<BufferId, usize>,
     /// The phases of the kernel so far.
     phases: Vec<Phase>,
 }
 
-pub(crate) fn scale_rows(program: &mut Program, weights: &ScaledWeights, target: &Target) {
+pub(crate) fn scale_rows(
+    program: &mut Program,
+    weights: &ScaledWeights,
+    target: &Target,
+    threads: usize,
+) {
     if weights.is_empty() || !target.spare_adders {
         return;
     }
     let (users, buffers) = (count_users(&program.steps), &mut program.buffers);
-    let mut scaler = Scaler { weights, buffers, target, users, phases: Vec::new() };
+    let mut scaler =
+        Scaler { weights, buffers, target, threads: threads as i64, users, phases: Vec::new() };
     for kernel in kernels_mut(&mut program.steps) {
         for phase in take(&mut kernel.phases) {
             let phase = match phase {
@@ -57,7 +64,9 @@ impl<'a> Scaler<'a> {
     fn alone(&mut self, mut nest: Nest) -> Phase {
         let Some((product, weights)) = self.product(&nest) else { return Phase::Nest(nest) };
         let (first, rows, cache) = (product.rows[0], volume(&product.rows), self.target.l2_bytes);
-        if product.row_bytes() > cache / 4 && weights.bytes() <= cache / 2 && rows >= 2 * BLOCK_ROWS
+        if product.row_bytes() > cache / 4
+            && weights.bytes() <= cache / 2
+            && rows >= self.threads.max(2) * BLOCK_ROWS
         {
             let least = div_ceil(BLOCK_ROWS * first.extent, rows);
             return Phase::Band(self.band(band::in_blocks(nest, first, least)));

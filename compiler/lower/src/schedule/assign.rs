@@ -92,8 +92,9 @@ impl Scheduler<'_> {
             let is_alone = matches!(phase, Phase::Nest(_));
             let (repeats, mut total) = (phase.repeats(), phase.comparisons() as f64);
             for (nest, repeats) in phase.nests_mut().into_iter().zip(repeats) {
-                let model =
-                    Model::new(nest, self.buffers, self.target, is_alone && self.target.threads);
+                let threads =
+                    if is_alone && self.target.threads { self.options.threads } else { 1 };
+                let model = Model::new(nest, self.buffers, self.target, threads);
                 let mut schedule = search::choose(&model, self.options.rank);
                 let request = requests.next();
                 if let Some(request) = request {

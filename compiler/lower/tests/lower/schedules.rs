@@ -84,3 +84,23 @@ fn an_impossible_schedule_says_why() {
         |line: &&str| format!("{line}\n  {}\n", scheduled(product(), line).err().unwrap());
     insta::assert_snapshot!(lines.iter().map(refusal).collect::<String>());
 }
+
+#[test]
+fn work_is_cut_for_as_many_threads_as_are_expected() {
+    let fewest_tasks = |threads| {
+        let mut program = case(
+            "x = f32[1,30,30,64] parameter(0)
+             a = f32[3,3,64,64] parameter(1)
+             b = f32[1,1,64,256] parameter(2)
+             c = f32[1,28,28,64] convolution(x, a), window={size=3x3}, dim_labels=b01f_01io->b01f
+             ROOT d = f32[1,28,28,256] convolution(c, b), window={size=1x1}, dim_labels=b01f_01io->b01f",
+        )
+        .weights(2);
+        program.options.threads = threads;
+        let text = program.check().lower().unwrap().module.to_string();
+        let count = |line: &str| line.split_whitespace().rev().nth(1)?.parse::<usize>().ok();
+        text.lines().filter(|line| line.contains("parallel")).filter_map(count).min().unwrap()
+    };
+    let [few, many] = [2, 64].map(fewest_tasks);
+    assert!(few < 32 && many >= 32, "{few} and {many}");
+}

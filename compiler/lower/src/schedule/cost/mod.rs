@@ -29,8 +29,8 @@ pub(super) struct Model<'a> {
     /// How many of the nest's widest elements fill a register.
     pub lanes: i64,
     pub operands: Vec<Operand>,
-    /// Whether threads may share the nest's own loops.
-    is_shared: bool,
+    /// How many threads share the nest's own loops.
+    threads: usize,
     body: Vec<TermId>,
     /// Instructions for one step of the reduction, for combining alone, and for the epilogue.
     step_cost: f64,
@@ -47,7 +47,7 @@ impl<'a> Model<'a> {
         nest: &'a Nest,
         buffers: &Buffers,
         target: &'a Target,
-        is_shared: bool,
+        threads: usize,
     ) -> Self {
         let (body, epilogue) = (nest.body(), nest.epilogue());
         let varying = body.iter().chain(&epilogue).copied().filter(|&id| !nest.is_uniform(id));
@@ -73,7 +73,7 @@ impl<'a> Model<'a> {
             target,
             lanes,
             operands,
-            is_shared,
+            threads,
             body,
             step_cost,
             unpacked,
@@ -94,13 +94,22 @@ impl<'a> Model<'a> {
         let near = self.missed_bytes(schedule, self.target.l1_bytes) / bandwidth;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
         let exposed = NEAR_EXPOSED * (near + issue) + FAR_EXPOSED * far;
-        issue.max(near).max(far) + exposed + self.trading_cycles(schedule)
+        (issue.max(near).max(far) + exposed + self.trading_cycles(schedule)) * self.idling(schedule)
+    }
+
+    /// How much longer it takes because many threads have too few tiles. Two always have enough,
+    /// unless the nest is so small that one runs it.
+    fn idling(&self, schedule: &Schedule) -> f64 {
+        let trips =
+            self.nest.axes.iter().map(|&axis| div_ceil(axis.extent, schedule.tile(axis)) as f64);
+        let (tiles, threads) = (trips.product::<f64>(), self.threads as f64);
+        if self.threads > 2 { (tiles / threads).ceil() * threads / tiles } else { 1.0 }
     }
 
     /// Threads split the outermost loop. If that is the first axis in one nest after another, each
     /// finds its rows in its own cache. Otherwise they trade them.
     fn trading_cycles(&self, schedule: &Schedule) -> f64 {
-        if !self.is_shared || schedule.order.first() == self.nest.axes.first() {
+        if self.threads == 1 || schedule.order.first() == self.nest.axes.first() {
             return 0.0;
         }
         let rows = self.operands.iter().filter(|operand| !operand.is_packable);

@@ -48,8 +48,8 @@ impl Emitter<'_> {
             let row = Row { top, number: task.clone(), keys, words };
             let threshold = this.threshold(&row);
             let count = this.find_candidates(&row, threshold);
-            let positions = this.insert_candidates(&row, count);
-            this.write_list(&row, task * top.k, positions);
+            let list = this.insert_candidates(&row, count);
+            this.write_list(&row, task * top.k, list);
         });
     }
 
@@ -146,9 +146,9 @@ impl Emitter<'_> {
         if rest > 0 { note(self, (whole * WORD).into(), rest, count) } else { count }
     }
 
-    /// Inserts the element of each bit of the first `count` words, and gives the list of positions.
+    /// Inserts the element of each bit of the first `count` words.
     /// It is all one loop, whose end is the only branch that is hard to predict.
-    fn insert_candidates(&mut self, row: &Row, count: Value) -> Value {
+    fn insert_candidates(&mut self, row: &Row, count: Value) -> List {
         let index = self.builder.index_type().element;
         let zeros = self.builder.integer(row.keys.with_element(ElementType::S32), 0);
         let first = self.builder.affine(0);
@@ -169,7 +169,8 @@ impl Emitter<'_> {
         let step = self.builder.convert(is_done, index);
         let next = self.builder.binary(BinaryOp::Add, state[0], step);
         let bits = self.builder.select(is_done, following, remaining);
-        self.builder.end(&[next, bits, keys, positions, taken])[3]
+        let state = self.builder.end(&[next, bits, keys, positions, taken]);
+        [state[2], state[3], state[4]]
     }
 
     /// Puts an element behind all of the list whose keys are no less.
@@ -195,17 +196,12 @@ impl Emitter<'_> {
         [self.builder.binary(BinaryOp::Maximum, keys, moved), positions, later_taken]
     }
 
-    fn write_list(&mut self, row: &Row, start: Index, positions: Value) {
-        let top = row.top;
-        let to = self.address(&Access { buffer: top.positions, offset: start.clone() });
-        let mask = self.builder.first_lanes(row.keys.lanes, top.k as usize);
-        self.builder.store(to, positions, mask);
-        for place in 0..top.k {
-            let position = self.builder.lane(positions, place as usize);
-            let position = self.builder.convert(position, self.builder.index_type().element);
-            let value = self.source(row, top.element, emitted(position, top.column.extent), 1, 1);
-            let to = self.address(&Access { buffer: top.values, offset: start.clone() + place });
-            self.builder.store(to, value, None);
+    fn write_list(&mut self, row: &Row, start: Index, [keys, positions, _]: List) {
+        let values = self.apply(&row.top.element, &[keys]);
+        let mask = self.builder.first_lanes(row.keys.lanes, row.top.k as usize);
+        for (buffer, list) in [(row.top.values, values), (row.top.positions, positions)] {
+            let to = self.address(&Access { buffer, offset: start.clone() });
+            self.builder.store(to, list, mask);
         }
     }
 }

@@ -55,10 +55,10 @@ impl Planner {
         let (source, values, positions) =
             (formula.nest.finish(), outputs[0].1.buffer, outputs[1].1.buffer);
         vec![Phase::TopK(TopK {
+            element: element_of_key(source.element(key), source.element(element), largest),
             source,
             row,
             column,
-            element,
             key,
             score,
             k: k as i64,
@@ -132,21 +132,40 @@ fn up_to_sign_of_zero(terms: &NestBuilder, id: TermId) -> TermId {
 fn key(terms: &mut NestBuilder, x: TermId, largest: bool) -> TermId {
     let (element, integer) = (terms.element(x), terms.element(x).signed());
     let rising = if element.is_float() {
-        // The bits of negative floats fall as the numbers rise, so those are turned round.
         let bits = terms.apply(Op::BitcastConvert(integer), &[x], integer);
-        let top = terms.number(integer, integer.bits() - 1);
-        let sign = terms.binary(BinaryOp::ShiftRightArithmetic, bits, top);
-        let magnitude = terms.constant(&Literal::highest(integer));
-        let flip = terms.binary(BinaryOp::And, sign, magnitude);
-        terms.binary(BinaryOp::Xor, bits, flip)
+        turn_negatives(terms, bits)
     } else if element == ElementType::Pred {
         terms.apply(Op::Convert(integer), &[x], integer)
     } else {
         x
     };
-    if largest {
-        rising
+    turn_unless(terms, rising, largest)
+}
+
+/// The inverse of [`key`].
+fn element_of_key(key: ElementType, element: ElementType, largest: bool) -> ScalarFunction {
+    let mut terms = NestBuilder::default();
+    let key = terms.operands([key])[0];
+    let rising = turn_unless(&mut terms, key, largest);
+    let result = if element.is_float() {
+        let bits = turn_negatives(&mut terms, rising);
+        terms.apply(Op::BitcastConvert(element), &[bits], element)
     } else {
-        terms.apply(Op::Unary(UnaryOp::Not), &[rising], terms.element(rising))
-    }
+        terms.apply(Op::Convert(element), &[rising], element)
+    };
+    ScalarFunction { terms: terms.finish(), result }
+}
+
+/// The bits of negative floats fall as the numbers rise. Doing this twice changes nothing.
+fn turn_negatives(terms: &mut NestBuilder, bits: TermId) -> TermId {
+    let integer = terms.element(bits);
+    let top = terms.number(integer, integer.bits() - 1);
+    let sign = terms.binary(BinaryOp::ShiftRightArithmetic, bits, top);
+    let magnitude = terms.constant(&Literal::highest(integer));
+    let flip = terms.binary(BinaryOp::And, sign, magnitude);
+    terms.binary(BinaryOp::Xor, bits, flip)
+}
+
+fn turn_unless(terms: &mut NestBuilder, x: TermId, keeps: bool) -> TermId {
+    if keeps { x } else { terms.apply(Op::Unary(UnaryOp::Not), &[x], terms.element(x)) }
 }

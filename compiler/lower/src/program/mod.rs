@@ -84,12 +84,13 @@ pub(crate) struct Sort {
 
 /// Finds the elements with the `k` greatest keys in each row of an array.
 pub(crate) struct TopK {
-    /// The formulas for the element at `row` and `column`, and for its key, which is an integer.
+    /// The formula for the key of the element at `row` and `column`, which is an integer.
     pub source: Nest,
     pub row: Var,
     pub column: Var,
-    pub element: TermId,
     pub key: TermId,
+    /// The element that has a key.
+    pub element: ScalarFunction,
     /// Cheaper than the key. An element whose score is less than another's has a lesser key.
     pub score: TermId,
     pub k: i64,

@@ -4,7 +4,7 @@ use super::cost::{Lanes, Model, Operand};
 use super::packing::Packing;
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
-use crate::nest::{MAX_STORES, Nest, volume};
+use crate::nest::{MAX_STORES, Nest, Term, volume};
 use crate::program::Schedule;
 use firnc_base::{ElementType, Target};
 
@@ -161,7 +161,9 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         && !free_axes(nest).any(shares);
     if let Some(axis) = base.vector.filter(|_| is_long) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
-        let most = base.lanes * (registers / 4).max(1);
+        // A table takes up half of the registers itself.
+        let has_table = nest.terms.iter().any(|term| matches!(term.0, Term::Table(..)));
+        let most = base.lanes * (registers / if has_table { 8 } else { 4 }).max(1);
         let lanes =
             whole_vector(axis.extent, if axis.extent >= 4 * most { most } else { most / 2 });
         return vec![Schedule { lanes, group: lanes, ..base.clone() }];

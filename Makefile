@@ -19,7 +19,7 @@ TEST_PACKAGES := clang-22 lld-22 libclang-rt-22-dev libeigen3-dev chromium graph
 	g++-aarch64-linux-gnu cmake ninja-build strace time
 DIST_PACKAGES := libpolly-22-dev libzstd-dev zlib1g-dev libxml2-dev dpkg-dev
 INSTALL_PACKAGES := bazel-rules-cc bazel-skylib man-db
-TARGET_PACKAGES := nodejs qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
+TARGET_PACKAGES := qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
 	gcc-arm-linux-gnueabihf libc6-dev-armhf-cross gcc-riscv64-linux-gnu libc6-dev-riscv64-cross \
 	wine wine64 gcc-mingw-w64-x86-64-win32
 
@@ -60,6 +60,8 @@ test-scale: test-tools
 
 test-targets: test-tools
 	@.ci/need $(TARGET_PACKAGES)
+	@node -e 'process.exit(+(parseInt(process.versions.node) < 26))' || \
+		{ echo "Install Node.js 26 or later first: https://nodejs.org" >&2; exit 1; }
 	FIRNC_ALL_TARGETS=1 $(PYTEST) compiler/tests/targets $(addprefix --case=,$(CASES))
 
 dist: packages

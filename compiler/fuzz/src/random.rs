@@ -4,7 +4,7 @@ use firnc_base::{ElementType, Literal, Number, Shape};
 use num_complex::Complex64;
 use rand::rngs::SmallRng;
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use std::ops::RangeInclusive;
 
 const SPECIAL_FLOATS: [f64; 12] = [

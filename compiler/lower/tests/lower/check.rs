@@ -5,7 +5,7 @@ use firnc_hlo::{Builder, Module};
 use firnc_llvm::Machine;
 use firnc_lower::{Lowered, Options};
 use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use std::ops::RangeInclusive;
 
 const REGIONS: &str = "

@@ -2,7 +2,7 @@
 
 use firnc_base::{ElementType, Literal, Number, Shape};
 use firnc_hlo::{Computation, interpret};
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::SmallRng;
 
 const SPECIAL: [f64; 5] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0];

@@ -47,7 +47,7 @@ impl std::error::Error for TextError {}
 
 /// Parses a message in protobuf's text format.
 pub fn parse_text<M: Message + Name + Default>(text: &str) -> Result<M, TextError> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.trim_prefix('\u{feff}');
     let schema = SCHEMAS.get_message_by_name(&M::full_name()).expect("a message of this crate");
     let mut message = M::default();
     let mut start = 0;

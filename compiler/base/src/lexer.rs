@@ -26,7 +26,7 @@ fn is_name_char(c: char) -> bool {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self::starting_at(text.strip_prefix('\u{feff}').unwrap_or(text), 0)
+        Self::starting_at(text.trim_prefix('\u{feff}'), 0)
     }
 
     /// Skips so many bytes, which still count towards lines and columns.
@@ -110,7 +110,7 @@ impl<'a> Lexer<'a> {
 
     /// Decimal digits, perhaps after a minus sign.
     pub fn integer<T: FromStr>(&mut self) -> Result<T> {
-        let digits = self.rest.strip_prefix('-').unwrap_or(self.rest);
+        let digits = self.rest.trim_prefix('-');
         let after = digits.trim_start_matches(|c: char| c.is_ascii_digit());
         if after.len() == digits.len() {
             return Err(self.expected("an integer"));

@@ -91,7 +91,7 @@ fn exports(object: &[u8]) -> Result<Vec<String>> {
     let mut exports = Vec::new();
     for symbol in file.symbols().filter(|symbol| symbol.is_global()) {
         let name = symbol.name().map_err(Error::new)?;
-        let name = name.strip_prefix(prefix).unwrap_or(name);
+        let name = name.trim_prefix(prefix);
         if !symbol.is_undefined() {
             exports.push(name.to_string());
         } else if name != "_GLOBAL_OFFSET_TABLE_" && search_for_address_of_symbol(name).is_none() {

@@ -151,7 +151,7 @@ impl<'m> Session<'m> {
     }
 
     pub(crate) fn generate_text(&self, module: &Module, output: Output) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.generate_bytes(module, output)?).into_owned())
+        Ok(String::from_utf8_lossy_owned(self.generate_bytes(module, output)?))
     }
 
     fn generator(&self) -> Result<&TargetMachine> {

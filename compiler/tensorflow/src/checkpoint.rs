@@ -206,7 +206,7 @@ fn slice_key(name: &str, slice: &str) -> Result<Vec<u8>> {
 /// with those bits flipped.
 fn ordered_signed(number: i32) -> Vec<u8> {
     let magnitude = if number < 0 { !number } else { number };
-    let length = (32 - magnitude.leading_zeros() as usize) / 7 + 1;
+    let length = magnitude.cast_unsigned().bit_width() as usize / 7 + 1;
     let header = ((1 << length) - 1) << (7 * length);
     (i64::from(number) ^ header).to_be_bytes()[8 - length..].to_vec()
 }

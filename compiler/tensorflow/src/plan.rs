@@ -48,7 +48,7 @@ pub(crate) struct LoopVariable {
 
 /// The op's name without the prefix that its twin for TF1 variables has.
 pub(crate) fn control_op<'a>(vertex: &Vertex<'a>) -> &'a str {
-    vertex.def.op.strip_prefix("Ref").unwrap_or(&vertex.def.op)
+    vertex.def.op.trim_prefix("Ref")
 }
 
 impl<'a> Plan<'a> {

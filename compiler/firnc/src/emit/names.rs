@@ -36,7 +36,7 @@ impl FromStr for ClassName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parts = text.strip_prefix("::").unwrap_or(text).split("::");
+        let parts = text.trim_prefix("::").split("::");
         let mut namespaces = parts.map(identifier).collect::<Result<Vec<_>>>()?;
         ensure!(namespaces[0] != "firnc", "the name `firnc` is taken by the header's own classes");
         let name = namespaces.pop().expect("splitting gives at least one part");

@@ -27,8 +27,7 @@ impl<'t> Line<'_, 't> {
         let is_typed =
             self.attributes.optional("api_version", |l| Ok(l.sees("API_VERSION_TYPED_FFI")))?;
         // The letter after the prefix is the element type, which the operands also say.
-        let routine =
-            target.strip_prefix("lapack_").and_then(|name| name.strip_suffix("_ffi")?.get(1..));
+        let routine = target.strip_circumfix("lapack_", "_ffi").and_then(|name| name.get(1..));
         let known = match routine {
             Some(routine) => self.lapack(routine)?,
             None => self.builtin(&target)?,

@@ -210,5 +210,5 @@ fn constant(lexer: &mut Lexer, declared: &Tree<Declared>, out: &mut Vec<Literal>
 fn origin(attributes: &Attributes) -> Result<Origin> {
     let metadata = attributes.optional("metadata", Attributes::scan_braces)?.unwrap_or_default();
     let name = metadata.optional("op_name", Lexer::string)?;
-    Ok(name.map(|name| String::from_utf8_lossy(&name).into()))
+    Ok(name.map(|name| String::from_utf8_lossy_owned(name).into()))
 }

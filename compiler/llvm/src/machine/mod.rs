@@ -188,7 +188,7 @@ fn list(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn check_feature(triple: &Triple, catalog: &Catalog, feature: &str) -> Result<()> {
-    let name = feature.strip_prefix(['+', '-']).unwrap_or(feature);
+    let name = feature.trim_prefix(['+', '-']);
     if !catalog.features.iter().any(|known| known == name) {
         let error = error!("unknown feature `{}` for `{}`", name.escape_debug(), triple.name);
         let all = format!("`llc-22 -mtriple={} -mattr=help` lists them", triple.name);

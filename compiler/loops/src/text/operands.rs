@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
         if !self.lexer.sees("\"") {
             return self.lexer.word().map(String::from);
         }
-        Ok(String::from_utf8_lossy(&self.lexer.string()?).into_owned())
+        Ok(String::from_utf8_lossy_owned(self.lexer.string()?))
     }
 
     pub(super) fn symbol_name(&mut self) -> Result<String> {

@@ -100,7 +100,7 @@ impl Nest {
     }
 
     fn mergeable(&self, axes: &[Var]) -> Option<(Var, Var)> {
-        axes.windows(2).map(|pair| (pair[0], pair[1])).find(|&(outer, inner)| {
+        axes.array_windows().map(|&[outer, inner]| (outer, inner)).find(|&(outer, inner)| {
             let as_one = |index: &Index| {
                 let strides = index.stride(outer).zip(index.stride(inner));
                 strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)

@@ -225,5 +225,5 @@ fn reading(instruction: &Instruction, position: usize, dims: &[usize]) -> Readin
 fn have_common_axes(a: &[usize], b: &[usize]) -> bool {
     let mut strides = [row_major_strides(a), row_major_strides(b)].concat();
     strides.sort_unstable();
-    strides.windows(2).all(|pair| pair[1].is_multiple_of(pair[0]))
+    strides.array_windows().all(|&[less, more]| more.is_multiple_of(less))
 }

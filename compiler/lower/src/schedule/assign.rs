@@ -53,7 +53,7 @@ pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) 
     let mut kernels = Vec::new();
     for kernel in kernels_mut(&mut program.steps) {
         let request = options.schedules.0.iter().find(|request| request.name == kernel.name);
-        let place = || request.map_or(String::new(), |it| format!("{}: `{}`", it.place, it.name));
+        let place = || request.map_or_default(|it| format!("{}: `{}`", it.place, it.name));
         let cycles = scheduler.kernel(kernel, request).at(place)?;
         kernels.push((kernel, cycles, request.and_then(|request| request.threads)));
     }

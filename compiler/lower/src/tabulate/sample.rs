@@ -77,5 +77,5 @@ impl<'a> Samples<'a> {
 
 /// Whether each value is near the next, compared with `scale` of it.
 pub(super) fn creeps(values: &[f64], scale: impl Fn(f64) -> f64) -> bool {
-    values.windows(2).all(|pair| (pair[1] - pair[0]).abs() < MOST_STEP * scale(pair[0]))
+    values.array_windows().all(|&[this, next]| (next - this).abs() < MOST_STEP * scale(this))
 }

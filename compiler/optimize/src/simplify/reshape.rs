@@ -36,7 +36,7 @@ fn reshape_first(
     let mut runs = Vec::new();
     for group in reshape_groups(&pick(&sizes, permutation), dims) {
         let run = positions(&pick(permutation, &group.from), &non_unit(&sizes))?;
-        if run.windows(2).any(|pair| pair[1] != pair[0] + 1) {
+        if run.array_windows().any(|&[this, next]| next != this + 1) {
             return None;
         }
         runs.push((run[0], group.to));

@@ -110,7 +110,7 @@ impl Ops for AllOps {
 }
 
 pub(crate) fn is_supported(op: &str) -> bool {
-    AllOps.own(op).is_some() || DATAFLOW.contains(&op.strip_prefix("Ref").unwrap_or(op))
+    AllOps.own(op).is_some() || DATAFLOW.contains(&op.trim_prefix("Ref"))
 }
 
 /// The names of the supported ops, sorted.

@@ -80,7 +80,7 @@ fn a_loop_carries_only_what_it_changes() {
     let (module, _) = import_y(&graph(&format!("{X}{LOOP}"))).unwrap();
     assert_eq!(first_result(&module, &[2.0]), 162.0);
     let last = &module.entry[module.entry.results()[0].inst];
-    assert!(matches!(last.op, Op::While { .. }));
+    std::assert_matches!(last.op, Op::While { .. });
     assert_eq!(last.operands.len(), 2);
 }
 

@@ -286,8 +286,7 @@ impl<'a> Job<'a> {
     /// A tile suits one CPU, so it is for the first version only.
     fn versions(&self) -> impl Iterator<Item = (Target, Options)> + use<> {
         let targets = self.machine.targets();
-        let share_with_spare_adders = targets.iter().any(|target| target.spare_adders);
-        let first = Options { share_with_spare_adders, ..self.options.clone() };
+        let first = Options { siblings: targets.clone(), ..self.options.clone() };
         targets.into_iter().zip(std::iter::successors(Some(first), |it| Some(it.coarse())))
     }
 

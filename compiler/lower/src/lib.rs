@@ -49,8 +49,8 @@ pub struct Options {
     pub winograd: bool,
     /// Whether weights are laid out so that other batch sizes of the model can use the same copy.
     pub share_weights: bool,
-    /// Whether another version is for a CPU with spare adders, so that weights must suit it too.
-    pub share_with_spare_adders: bool,
+    /// The CPUs of the object's other versions, which the weights must suit too.
+    pub siblings: Vec<Target>,
     /// The constants of other versions. Equal ones use their memory from the start, which keeps the
     /// compiler's peak down.
     pub packed: HashSet<Literal>,
@@ -65,15 +65,20 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (share_weights, share_with_spare_adders, packed, schedules) = Default::default();
+        let (share_weights, siblings, packed, schedules) = Default::default();
         let (winograd, threads, rank) = (true, Self::DEFAULT_THREADS, 0);
-        Self { winograd, share_weights, share_with_spare_adders, packed, threads, schedules, rank }
+        Self { winograd, share_weights, siblings, packed, threads, schedules, rank }
     }
 }
 
 impl Options {
     /// Work that is cut for two threads runs as fast as can be on one, and well on a dozen.
     pub const DEFAULT_THREADS: usize = 2;
+
+    /// All that share the weights with `target`, itself among them.
+    fn sharers<'a>(&'a self, target: &'a Target) -> Vec<&'a Target> {
+        self.siblings.iter().chain([target]).collect()
+    }
 
     /// For another CPU, another batch size or a part of the model. Schedules keep only their
     /// algorithm and threading, and their kernels need not exist.

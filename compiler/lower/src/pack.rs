@@ -15,8 +15,9 @@ use std::collections::HashSet;
 
 pub(crate) const CACHE_LINE: i64 = 64;
 /// Weights that are used once come from the cache faster as one stream than as several, so their
-/// panels are as wide as a tile: up to this many lines.
+/// panels are as wide as a tile: up to this many lines, and this many registers.
 const STREAM_LINES: i64 = 8;
+const STREAM_VECTORS: i64 = 12;
 /// Packing at run time pays once each element is used this often...
 const REUSE_TO_TRANSPOSE: i64 = 6;
 /// ...or this often, if it only brings distant rows together.
@@ -26,8 +27,8 @@ const REUSE_TO_COMPACT: i64 = 96;
 pub(crate) enum Panels {
     /// One cache line, in which each point has `turns` steps of the last reduced axis.
     Lines { turns: i64 },
-    /// For a stream.
-    Wide,
+    /// For a stream, of up to so many `lines`.
+    Wide { lines: i64 },
 }
 
 /// The dimensions of a packed array, outermost first.
@@ -55,11 +56,20 @@ pub(crate) fn is_packed(access: &Access, vector: Var) -> bool {
     !access.offset.is_steered() && access.offset.terms().iter().any(|term| is_panel(&term.0))
 }
 
+/// The most lines in a stream's panel, for CPUs that share it. Those with under half the widest
+/// vectors are only a fallback, and take a part of each row.
+pub(crate) fn stream_lines(targets: &[&Target]) -> i64 {
+    let widths = targets.iter().map(|target| target.vector_bytes as i64);
+    let widest = widths.clone().max().unwrap_or(0);
+    let served = widths.filter(|&width| width > 0 && 2 * width >= widest);
+    served.map(|width| STREAM_VECTORS * width / CACHE_LINE).fold(STREAM_LINES, i64::min)
+}
+
 /// The panel for weights that are each used once.
-pub(crate) fn stream_panel(vector: Var, element_bytes: i64) -> i64 {
+pub(crate) fn stream_panel(vector: Var, element_bytes: i64, most_lines: i64) -> i64 {
     let line = CACHE_LINE / element_bytes;
     let lines = div_ceil(vector.extent, line);
-    match div_ceil(lines, STREAM_LINES) {
+    match div_ceil(lines, most_lines) {
         1 => vector.extent,
         panels => div_ceil(lines, panels) * line,
     }
@@ -75,7 +85,7 @@ impl Layout {
         };
         let (panel, turns) = match panels {
             Panels::Lines { turns } => (line(turns), last.map_or(1, |_| turns)),
-            Panels::Wide => (stream_panel(vector, width).max(line(1)), 1),
+            Panels::Wide { lines } => (stream_panel(vector, width, lines).max(line(1)), 1),
         };
         let coarse = |axis: Var| {
             let divisor = if axis == vector {

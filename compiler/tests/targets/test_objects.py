@@ -121,9 +121,17 @@ def dense_layer(element, rows, steps, columns):
     )
 
 
-@pytest.mark.parametrize("layer", [("f64", 32, 128, 128), ("f32", 49, 192, 192)])
-def test_products_keep_their_sums_in_registers(layer):
-    compile_model(dense_layer(*layer), "--target_cpu=znver5", "--out_assembly=model.s")
+@pytest.mark.parametrize(
+    ("cpu", "layer"),
+    [
+        ("znver5", ("f64", 32, 128, 128)),
+        ("znver5", ("f32", 49, 192, 192)),
+        ("znver3", ("f32", 48, 192, 192)),
+        ("haswell", ("f32", 56, 101, 8)),
+    ],
+)
+def test_products_keep_their_sums_in_registers(cpu, layer):
+    compile_model(dense_layer(*layer), f"--target_cpu={cpu}", "--out_assembly=model.s")
     loops = inner_loops(Path("model.s").read_text())
     products = [loop for loop in loops if loop.count("vfmadd") >= 16 and "vdiv" not in loop]
     assert products
@@ -138,6 +146,7 @@ def test_the_default_object_has_extra_versions_only_if_they_differ():
     usual = {"x86_64", "x86_64_v3", "x86_64_v4"}
     assert versions(dense_layer("f32", 1, 16, 16)) == usual
     assert versions(dense_layer("f32", 49, 96, 96)) == usual | {"znver5"}
+    assert versions(dense_layer("f32", 48, 192, 192)) == usual | {"znver5", "znver3"}
     product_of_bytes = hlo(
         "x = s8[16,64] parameter(0)",
         "a = s32[16,64] convert(x)",

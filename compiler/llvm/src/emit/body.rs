@@ -145,9 +145,25 @@ impl<'a, 'c> Body<'a, 'c> {
         Some([*self.values.get(x)?, *self.values.get(y)?])
     }
 
-    fn is_sum(&self, value: Value) -> bool {
-        let definition = self.source.definitions[value.0 as usize];
-        matches!(definition, Some(Op::Binary(BinaryOp::Add | BinaryOp::Subtract, ..)))
+    /// x86 writes a multiply-add's result over an operand. Left to itself LLVM picks a factor that
+    /// has just been made, and then moves and spills to get an accumulator back to its register.
+    fn overwritable_factors(&self, factors: [Value; 2]) -> Vec<Value> {
+        let definition = |value: Value| self.source.definitions[value.0 as usize];
+        let is_sum = |&factor: &Value| {
+            matches!(definition(factor), Some(Op::Binary(BinaryOp::Add | BinaryOp::Subtract, ..)))
+        };
+        let is_broadcast = |&factor: &Value| {
+            matches!(definition(factor), Some(Op::Shuffle(from, _))
+                if matches!(definition(from[0]), Some(Op::Load { .. }))
+                    && self.function.vector(from[0]).lanes == 1)
+        };
+        let target = &self.source.version.target;
+        match factors.iter().copied().filter(is_broadcast).collect::<Vec<_>>() {
+            _ if factors.iter().all(is_sum) => factors.into(),
+            // AVX-512 broadcasts within the instruction.
+            one if one.len() == 1 && target.fused_multiply_add && !target.masks => one,
+            _ => Vec::new(),
+        }
     }
 
     fn compute(&self, name: Value, op: &Op) -> Val<'c> {
@@ -172,11 +188,9 @@ impl<'a, 'c> Body<'a, 'c> {
             Op::Binary(op, ..) => code.integer_binary(*op, ty, pair()),
             Op::MultiplyAdd(a, b, _) => {
                 let sum = code.intrinsic("llvm.fmuladd", &operands);
-                // x86 writes the result over an operand. Left to itself LLVM picks a factor, and
-                // then moves and spills to get an accumulator back to its register.
-                if architecture == Architecture::X86_64 && self.is_sum(*a) && self.is_sum(*b) {
-                    for factor in pair() {
-                        code.call_intrinsic("llvm.fake.use", &[], &[factor]);
+                if architecture == Architecture::X86_64 {
+                    for factor in self.overwritable_factors([*a, *b]) {
+                        code.call_intrinsic("llvm.fake.use", &[], &[self.value(factor)]);
                     }
                 }
                 sum

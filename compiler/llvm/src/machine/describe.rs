@@ -33,7 +33,8 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
                 vector_bytes: if avx512 { 64 } else { 16 + vectors_if("avx") },
                 registers: if avx512 { 32 } else { 16 },
                 fused_multiply_add: has("fma"),
-                spare_adders: avx512 && cpu.tune == "znver5",
+                spare_adders: has("fma")
+                    && matches!((&*cpu.tune, avx512), ("znver5", true) | ("znver3", _)),
                 masks: avx512,
                 rounding: has("sse4.1"),
                 exponent_instructions: avx512,

@@ -16,7 +16,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 /// The default x86-64 object has code for these too, if the model gains from their spare adders or
 /// their products of bytes.
-const EXTRA_CPUS: [&str; 2] = ["znver5", "cascadelake"];
+const EXTRA_CPUS: [&str; 3] = ["znver5", "znver3", "cascadelake"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {

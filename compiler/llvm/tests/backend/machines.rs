@@ -44,7 +44,7 @@ fn versions_are_ordered_best_first() {
         let targets = Machine::new("x86_64-linux-gnu", cpus, "").unwrap().targets();
         targets.iter().map(|target| target.vector_bytes).collect::<Vec<_>>()
     };
-    assert_eq!(widths(""), [64, 64, 64, 32, 16]);
+    assert_eq!(widths(""), [64, 64, 64, 32, 32, 16]);
     assert_eq!(widths("nehalem, znver5,haswell,znver5"), [64, 32, 16]);
 }
 

@@ -181,6 +181,21 @@ impl Expr<'_, '_> {
     }
 }
 
+/// What `then` gives if any lane of `condition` is on, and else what `otherwise` does.
+pub(crate) fn if_any<'a, 'm, const N: usize>(
+    condition: Expr<'a, 'm>,
+    then: impl FnOnce() -> [Expr<'a, 'm>; N],
+    otherwise: impl FnOnce() -> [Expr<'a, 'm>; N],
+) -> [Expr<'a, 'm>; N] {
+    let (builder, holds) = (&condition.math.builder, condition.any());
+    builder.borrow_mut().begin_if(holds.value);
+    let yields = then().map(|x| x.value);
+    builder.borrow_mut().otherwise(&yields);
+    let yields = otherwise().map(|x| x.value);
+    let results = builder.borrow_mut().end(&yields);
+    std::array::from_fn(|index| condition.sibling(results[index]))
+}
+
 /// Repeats `step` on `state` for as long as any lane of `proceed` is on.
 pub(crate) fn while_any<'a, 'm, const N: usize>(
     state: [Expr<'a, 'm>; N],

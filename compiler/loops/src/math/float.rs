@@ -1,6 +1,6 @@
 //! The parts of a float, and the exact operations that some CPUs have no instruction for.
 
-use super::expr::{Expr, while_any};
+use super::expr::{Expr, if_any, while_any};
 use crate::Op;
 use firnc_base::{ElementType, UnaryOp};
 
@@ -69,13 +69,23 @@ impl Expr<'_, '_> {
             let m = self.pure(Op::Mantissa(self.value));
             return (m, self.pure(Op::Exponent(self.value)) - self.pure(Op::Exponent(m.value)));
         }
-        let (tiny, shift) = (self.is_below_normal(), self.fraction_bits());
-        let bits = self.but_if(tiny, self * self.whole_limit()).bits();
-        let e = (bits - self.like(0.75).bits()) >> shift;
-        let m = (bits - (e << shift)).bitcast(self.element());
-        let e = e.but_if(tiny, e - shift).convert(ElementType::S32).convert(self.element());
+        // The odd cases take three quarters of the instructions, so they get a branch.
+        let is_odd = self.is_below_normal() | !self.lt(f64::INFINITY);
+        if_any(is_odd, || self.split_any(), || self.split_normal()).into()
+    }
+
+    fn split_normal(self) -> [Self; 2] {
+        let e = (self.bits() - self.like(0.75).bits()) >> self.fraction_bits();
+        let m = (self.bits() - (e << self.fraction_bits())).bitcast(self.element());
+        [m, e.convert(ElementType::S32).convert(self.element())]
+    }
+
+    fn split_any(self) -> [Self; 2] {
+        let tiny = self.is_below_normal();
+        let [m, e] = self.but_if(tiny, self * self.whole_limit()).split_normal();
+        let e = e.but_if(tiny, e - self.fraction_bits() as f64);
         let special = self.but_if(self.le(0.0), f64::NAN).but_if(self.eq(0.0), f64::NEG_INFINITY);
-        (m, special.but_if(self.gt(0.0) & self.lt(f64::INFINITY), e))
+        [m, special.but_if(self.gt(0.0) & self.lt(f64::INFINITY), e)]
     }
 
     /// See [`Op::Exponent`].

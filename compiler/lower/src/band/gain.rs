@@ -20,7 +20,7 @@ const BARRIER_CYCLES: f64 = 750.0;
 /// since the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
 /// What a byte less of scratch memory is worth, in a buffer large enough to decide the arena's
-/// size.
+/// size. That is with 64-byte vectors: a core with narrower ones has more cycles to spare.
 const SCRATCH_CYCLES: f64 = 1.0 / 12.0;
 const MODEST_BYTES: usize = 512 << 10;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
@@ -80,6 +80,7 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target, threads: usize)
     let barriers = BARRIER_CYCLES * toll.threads * (nests.len() - 1) as f64;
     let locals = cut.links.iter().filter(|(link, _)| link.is_local);
     let scratch = SCRATCH_CYCLES
+        * (64 / target.vector_bytes.max(16)) as f64
         * locals
             .map(|(link, _)| {
                 link.shape.bytes().saturating_sub(MODEST_BYTES).min(MODEST_BYTES) as f64

@@ -172,20 +172,36 @@ impl Emitter<'_> {
             let points = work.into_iter().map(|(_, point)| point).collect();
             return self.paired_steps(site.nest, points, accumulators);
         }
-        for (slot, mut point) in work {
-            self.evaluate(site.nest, &site.terms.body, &mut point);
-            let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
-            let mut next = self.combine(site, accumulators[slot.clone()].to_vec(), elements);
-            // Spare lanes matter only if they are combined with others at the end.
-            if site.schedule.group == 1
-                && let Some(mask) = self.builder.first_lanes(point.lanes, point.active)
-            {
-                let pairs = next.iter_mut().zip(&accumulators[slot.clone()]);
-                pairs.for_each(|(next, &old)| *next = self.builder.select(mask, *next, old));
+        let together = site.schedule.interleaved_steps as usize;
+        for work in work.chunks(together) {
+            let (slots, mut points): (Vec<_>, Vec<_>) = work.iter().cloned().unzip();
+            for &id in &site.terms.body {
+                self.evaluate_together(site.nest, id, &mut points);
             }
-            accumulators[slot].copy_from_slice(&next);
+            for (slot, point) in slots.into_iter().zip(&points) {
+                self.accumulate(site, tile, point, &mut accumulators[slot]);
+            }
         }
         accumulators
+    }
+
+    fn accumulate(
+        &mut self,
+        site: &OpenNest,
+        tile: &Tile,
+        point: &Point,
+        accumulators: &mut [Value],
+    ) {
+        let elements = tile.reduction.elements.iter().map(|&id| point.value(id)).collect();
+        let mut next = self.combine(site, accumulators.to_vec(), elements);
+        // Spare lanes matter only if they are combined with others at the end.
+        if site.schedule.group == 1
+            && let Some(mask) = self.builder.first_lanes(point.lanes, point.active)
+        {
+            let pairs = next.iter_mut().zip(&*accumulators);
+            pairs.for_each(|(next, &old)| *next = self.builder.select(mask, *next, old));
+        }
+        accumulators.copy_from_slice(&next);
     }
 
     fn combine(

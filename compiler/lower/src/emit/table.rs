@@ -1,10 +1,12 @@
 //! A formula by its table, and by itself in the lanes that the table does not reach.
 
-use super::function::Emitter;
+use super::function::{Emitter, emitted};
+use crate::memory::{Access, BufferId};
 use crate::nest::Table;
-use firnc_base::BinaryOp::{Add, Subtract};
+use firnc_base::BinaryOp::{Add, And, Multiply, Subtract};
 use firnc_base::{Comparison, ElementType, UnaryOp};
 use firnc_loops::{Value, Vector};
+use std::array::from_fn;
 
 impl Emitter<'_> {
     pub(super) fn by_table(&mut self, table: &Table, x: Value) -> Value {
@@ -24,18 +26,51 @@ impl Emitter<'_> {
     }
 
     fn polynomial(&mut self, table: &Table, x: Value) -> Value {
-        let builder = &mut self.builder;
-        let rounder = builder.float(builder.vector(x), Table::ROUNDER);
-        let rounded = builder.binary(Add, x, rounder);
-        let middle = builder.binary(Subtract, rounded, rounder);
-        let r = builder.binary(Subtract, x, middle);
-        let piece = builder.bitcast(rounded, ElementType::S32);
+        let rounder = self.builder.float(self.builder.vector(x), table.pieces.rounder());
+        let rounded = self.builder.binary(Add, x, rounder);
+        let middle = self.builder.binary(Subtract, rounded, rounder);
+        let r = self.builder.binary(Subtract, x, middle);
+        let piece = self.builder.bitcast(rounded, ElementType::S32);
+        let loaded = table.rows.map(|rows| self.load_rows(rows, piece));
         let mut sum = None;
-        for row in table.coefficients.iter().rev() {
-            let row = builder.literal(Vector::TABLE, row.map(u64::from));
-            let term = builder.look_up(row, piece);
+        for (power, coefficients) in table.coefficients.iter().enumerate().rev() {
+            let builder = &mut self.builder;
+            let term = loaded.map(|loaded| loaded[power]).unwrap_or_else(|| {
+                let all = builder.literal(Vector::TABLE, coefficients.iter().map(|&it| it.into()));
+                builder.look_up(all, piece)
+            });
             sum = Some(sum.map_or(term, |sum| builder.multiply_add(sum, r, term)));
         }
         sum.expect("a polynomial has a term")
+    }
+
+    /// Loads the row that the low bits of each lane name, and gives the columns.
+    fn load_rows(&mut self, buffer: BufferId, pieces: Value) -> [Value; Table::ROW] {
+        let (ty, count) = (self.builder.vector(pieces), self.buffers[buffer].shape.dims[0] as i64);
+        let [low_bits, row] = [count - 1, Table::ROW as i64].map(|it| self.builder.integer(ty, it));
+        let pieces = self.builder.binary(And, pieces, low_bits);
+        let starts = self.builder.binary(Multiply, pieces, row);
+        let load = |lane: usize| {
+            let start = self.builder.lane(starts, lane.min(ty.lanes - 1));
+            let start = self.builder.bitcast(start, ElementType::U32);
+            let start = self.builder.convert(start, self.builder.index_type().element);
+            let offset = emitted(start, (count - 1) * Table::ROW as i64 + 1);
+            self.load_run(&Access { buffer, offset }, Table::ROW, Table::ROW)
+        };
+        let lanes = ty.lanes.next_multiple_of(Table::ROW);
+        let rows = Vec::from_iter((0..lanes).map(load));
+
+        // Each four lanes are transposed among themselves, as the cheapest shuffles do it.
+        let mut quads: [_; Table::ROW] = from_fn(|first| {
+            let every_fourth = Vec::from_iter(rows.iter().copied().skip(first).step_by(Table::ROW));
+            self.builder.shuffle(&every_fourth, 0..lanes)
+        });
+        for _ in 0..2 {
+            quads = from_fn(|at| {
+                let pick = |lane| lane / 4 * 4 + at % 2 * 2 + lane % 4 / 2 + lane % 2 * lanes;
+                self.builder.shuffle(&[quads[at / 2], quads[at / 2 + 2]], (0..lanes).map(pick))
+            });
+        }
+        quads.map(|column| self.builder.shuffle(&[column], 0..ty.lanes))
     }
 }

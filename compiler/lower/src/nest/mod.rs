@@ -10,10 +10,10 @@ mod table;
 
 pub(crate) use crate::index::TermId;
 pub(crate) use builder::NestBuilder;
-pub(crate) use table::Table;
+pub(crate) use table::{Pieces, Table};
 
 use crate::index::{Index, Name, Var};
-use crate::memory::Access;
+use crate::memory::{Access, BufferId};
 use firnc_base::{BinaryOp, ElementType};
 use firnc_hlo::Op;
 use std::rc::Rc;
@@ -139,6 +139,15 @@ impl Term {
         }
     }
 
+    /// The buffer that it reads.
+    fn source(&self) -> Option<BufferId> {
+        match self {
+            Self::Load(access) => Some(access.buffer),
+            Self::Table(table, _) => table.rows,
+            _ => None,
+        }
+    }
+
     /// The terms that this one is computed from, short of the reduction.
     pub(crate) fn operands(&self) -> Vec<TermId> {
         match self {
@@ -190,6 +199,10 @@ impl Nest {
     }
 
     /// Every load and every store.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = BufferId> {
+        self.terms.iter().filter_map(|term| term.0.source())
+    }
+
     pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.loads().map(|load| load.1).chain(self.stores.iter().map(|store| &store.to))
     }

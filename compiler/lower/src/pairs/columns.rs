@@ -1,6 +1,6 @@
 //! Finds the products that gain from pairs, and gives them weights whose columns have one length.
 
-use super::{Product, matrix, take_scaled};
+use super::{Product, matrix, pays, take_scaled};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers};
@@ -22,7 +22,7 @@ pub(crate) struct Weights {
     starts: BufferId,
     influences: BufferId,
     /// The steps and the columns.
-    dims: [usize; 2],
+    pub(super) dims: [usize; 2],
     /// The extent of the axis along which pairs are counted off.
     pub(super) run: i64,
     /// One over the square of a column's length. As data, it lets equal kernels share their code.
@@ -52,13 +52,14 @@ pub(crate) fn scale_columns(
     direct: &[Place],
 ) -> ScaledWeights {
     let mut known = FxHashMap::default();
-    if options.winograd && (target.spare_adders || options.share_with_spare_adders) {
+    let keenest = options.sharers(target).into_iter().filter(|it| it.spare_adders);
+    if let Some(keenest) = keenest.max_by_key(|it| it.registers).filter(|_| options.winograd) {
         program.prepare_nests(|kernel, nest, buffers| {
-            join_short_runs(nest, buffers);
+            join_short_runs(nest, buffers, keenest);
             // Batch sizes that share weights must agree, however few rows some of them have.
             if let Some(product) = Product::of(nest, |it| buffers.constant(it.buffer).is_some())
-                && (product.has_rows() || options.share_weights)
-                && suits(&product, nest, buffers)
+                && (product.has_rows(keenest) || options.share_weights)
+                && suits(&product, nest, buffers, keenest)
                 && !kernel.places().any(|place| direct.contains(&place))
             {
                 let entry = known.entry(Reading::of(&product, nest));
@@ -75,24 +76,24 @@ pub(crate) fn scale_columns(
 }
 
 /// An image's few channels make a long run together with the columns of a window.
-fn join_short_runs(nest: &mut Nest, buffers: &Buffers) {
+fn join_short_runs(nest: &mut Nest, buffers: &Buffers, target: &Target) {
     if nest.reduced_axes().last().is_some_and(|run| run.extent < LEAST_RUN) {
         let mut joined = nest.clone();
         joined.coalesce_reduced();
         let product = Product::of(&joined, |it| buffers.constant(it.buffer).is_some());
-        if product.is_some_and(|product| suits(&product, &joined, buffers)) {
+        if product.is_some_and(|product| suits(&product, &joined, buffers, target)) {
             *nest = joined;
         }
     }
 }
 
-fn suits(product: &Product, nest: &Nest, buffers: &Buffers) -> bool {
+fn suits(product: &Product, nest: &Nest, buffers: &Buffers, target: &Target) -> bool {
     let (Some(&run), Some(width)) = (product.steps.last(), product.columns.last()) else {
         return false;
     };
     let (x, epilogue) = (&nest.load(product.x).offset, nest.epilogue());
     // A tile with pairs needs two vectors, and other narrow weights have several steps in each.
-    product.pays()
+    pays(product.dims(), target)
         && (run.extent >= LEAST_RUN && x.stride(run) == Some(1) && !x.is_steered())
         && (matches!(width.extent, 32 | 48 | 64..) && nest.axes.last() == Some(width))
         && [product.x, product.w].iter().all(|factor| !epilogue.contains(factor))

@@ -22,10 +22,10 @@ mod rows;
 pub(crate) use columns::scale_columns;
 pub(crate) use placement::scale_rows;
 
-use crate::index::Var;
+use crate::index::{Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::{Nest, Term, TermId, volume};
-use firnc_base::{BinaryOp, ElementType::F32};
+use firnc_base::{BinaryOp, ElementType::F32, Target};
 
 /// With fewer rows than this, a product waits for its weights rather than for its arithmetic.
 const LEAST_ROWS: i64 = 7;
@@ -35,6 +35,11 @@ const COLUMNS_FOR_A_ROW: f64 = 32.0;
 const STEPS_FOR_A_SUM: f64 = 16.0;
 /// The most of the saving that those two may take.
 const MOST_SPENT: f64 = 0.8;
+const MOST_SPENT_IN_SMALL_TILES: f64 = 0.4;
+/// A small tile takes as long with fewer rows than this...
+const SMALL_TILE_ROWS: i64 = 4;
+/// ...so the last one may lack only this share of all the rows.
+const MOST_IDLE_ROWS: f64 = 0.07;
 
 /// A nest that multiplies rows of data by columns of weights.
 struct Product {
@@ -65,19 +70,30 @@ impl Product {
         (is_matrix && is_weight(weights) && !is_weight(data)).then_some(product)
     }
 
-    /// Whether pairs save more than they cost.
-    fn pays(&self) -> bool {
-        let [columns, steps] = [&self.columns, &self.steps].map(|axes| volume(axes) as f64);
-        COLUMNS_FOR_A_ROW / columns + STEPS_FOR_A_SUM / steps <= MOST_SPENT
+    fn dims(&self) -> [usize; 2] {
+        [&self.steps, &self.columns].map(|axes| volume(axes) as usize)
     }
 
     fn row_bytes(&self) -> usize {
         volume(self.rows.iter().chain(&self.steps)) as usize * F32.bytes()
     }
 
-    fn has_rows(&self) -> bool {
-        volume(&self.rows) >= LEAST_ROWS
+    fn has_rows(&self, target: &Target) -> bool {
+        let rows = volume(&self.rows);
+        let idle = (div_ceil(rows, SMALL_TILE_ROWS) * SMALL_TILE_ROWS - rows) as f64 / rows as f64;
+        rows >= LEAST_ROWS && (!has_small_tiles(target) || idle <= MOST_IDLE_ROWS)
     }
+}
+
+/// Sixteen registers hold only eight sums beside a pair, and then loads take half of the saving.
+fn has_small_tiles(target: &Target) -> bool {
+    target.registers <= 16
+}
+
+/// Whether pairs save more than they cost.
+fn pays([steps, columns]: [usize; 2], target: &Target) -> bool {
+    let most = if has_small_tiles(target) { MOST_SPENT_IN_SMALL_TILES } else { MOST_SPENT };
+    COLUMNS_FOR_A_ROW / columns as f64 + STEPS_FOR_A_SUM / steps as f64 <= most
 }
 
 /// Makes a nest load one factor from its `scaled` copy, and multiply its sums by `scale`.

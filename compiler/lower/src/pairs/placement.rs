@@ -1,8 +1,8 @@
 //! Where a product's rows are scaled: just before it, in its band if it has one.
 
-use super::Product;
 use super::columns::{ScaledWeights, Weights};
 use super::rows::{self, Home};
+use super::{Product, pays};
 use crate::band;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId, Buffers, Storage, View, coordinates};
@@ -56,7 +56,9 @@ impl<'a> Scaler<'a> {
     fn product(&self, nest: &Nest) -> Option<(Product, &'a Weights)> {
         let product = Product::of(nest, |it| self.weights.contains_key(&it.buffer))?;
         let weights = &self.weights[&nest.load(product.w).buffer];
-        (product.has_rows() && product.steps.last()?.extent == weights.run)
+        (product.has_rows(self.target)
+            && pays(weights.dims, self.target)
+            && product.steps.last()?.extent == weights.run)
             .then_some((product, weights))
     }
 
@@ -150,7 +152,7 @@ impl<'a> Scaler<'a> {
             locals.push(local);
             View::dense(local, &dims).at(&[vec![slot.clone()], coordinates(axes)].concat())
         };
-        match product.pays() && self.has_room(&product, weights) {
+        match pays(product.dims(), self.target) && self.has_room(&product, weights) {
             true => rows::prepare(nest, &product, weights, home, self.buffers, allocate).into(),
             false => Vec::new(),
         }

@@ -207,13 +207,8 @@ impl Phase {
     pub(crate) fn reads(&self) -> Vec<BufferId> {
         match self {
             Self::Sort(Sort { inputs, .. }) | Self::CustomCall { inputs, .. } => inputs.clone(),
-            Self::TopK(top) => top.source.loads().map(|load| load.1.buffer).collect(),
-            _ => self
-                .nests()
-                .iter()
-                .flat_map(|nest| nest.loads())
-                .map(|load| load.1.buffer)
-                .collect(),
+            Self::TopK(top) => top.source.reads().collect(),
+            _ => self.nests().into_iter().flat_map(Nest::reads).collect(),
         }
     }
 

@@ -29,6 +29,8 @@ pub(crate) struct Schedule {
     pub unrolled: usize,
     /// How many vectors a rolled epilogue finishes side by side.
     pub interleaved: i64,
+    /// How many of a trip's elements are computed side by side.
+    pub interleaved_steps: i64,
     /// The loops over tiles, outermost first.
     pub order: Vec<Var>,
     /// The load of a factor whose zeros are skipped.
@@ -64,6 +66,7 @@ impl Schedule {
         trip_steps: 1,
         unrolled: 0,
         interleaved: 1,
+        interleaved_steps: 1,
         order: Vec::new(),
         sparse: None,
         prefetch: None,

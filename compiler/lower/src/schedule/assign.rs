@@ -8,7 +8,7 @@ use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers, Storage};
 use crate::nest::{Nest, TermId, volume};
-use crate::pack::{ConstantPacker, Panels, is_packable, is_packed};
+use crate::pack::{ConstantPacker, Panels, is_packable, is_packed, stream_lines};
 use crate::program::{Kernel, Phase, Program, RegionPath, Schedule, all_kernels, kernels_mut};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,6 +25,7 @@ struct Scheduler<'a> {
     target: &'a Target,
     options: &'a Options,
     packer: ConstantPacker<'a>,
+    stream_lines: i64,
     /// The buffers that are likely to hold many zeros.
     rectified: FxHashSet<BufferId>,
     /// The bytes of weights that are read inside each loop or branch, or in the whole model.
@@ -48,7 +49,9 @@ fn weight_bytes(program: &Program) -> FxHashMap<RegionPath, usize> {
 pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) -> Result<()> {
     let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::new(&options.packed));
     let (rectified, buffers) = (zeros::rectified(program), &mut program.buffers);
-    let mut scheduler = Scheduler { buffers, target, options, packer, rectified, weight_bytes };
+    let stream_lines = stream_lines(&options.sharers(target));
+    let mut scheduler =
+        Scheduler { buffers, target, options, packer, stream_lines, rectified, weight_bytes };
 
     let mut kernels = Vec::new();
     for kernel in kernels_mut(&mut program.steps) {
@@ -94,7 +97,7 @@ impl Scheduler<'_> {
             for (nest, repeats) in phase.nests_mut().into_iter().zip(repeats) {
                 let threads =
                     if is_alone && self.target.threads { self.options.threads } else { 1 };
-                let model = Model::new(nest, self.buffers, self.target, threads);
+                let model = Model::new(nest, self.buffers, self.target, threads, self.stream_lines);
                 let mut schedule = search::choose(&model, self.options.rank);
                 let request = requests.next();
                 if let Some(request) = request {
@@ -174,12 +177,14 @@ impl Scheduler<'_> {
             let is_stream =
                 is_alone && schedule.streams(nest, |axis| nest.load(load).offset.mentions(axis));
             let panels = if is_stream && !self.options.share_weights {
-                Panels::Wide
+                Panels::Wide { lines: self.stream_lines }
             } else {
                 Panels::Lines { turns }
             };
             self.packer.pack(nest, load, vector, panels, self.buffers);
-            schedule.prefetch = (all_weights > self.target.l2_bytes * 3 / 2).then_some(load);
+            // The core fetches a stream ahead by itself, and faster than when it is told to.
+            let is_far = all_weights > self.target.l2_bytes * 3 / 2;
+            schedule.prefetch = (is_far && !is_stream).then_some(load);
 
             if is_stream
                 && is_one_row_of_tiles(nest, schedule, vector)
@@ -187,7 +192,6 @@ impl Scheduler<'_> {
             {
                 schedule.direction =
                     Some(self.buffers.add(Shape::scalar(ElementType::Pred), Storage::Hint));
-                schedule.prefetch = None;
                 schedule.order.sort_by_key(|&axis| axis != vector);
             }
         }

@@ -24,6 +24,8 @@ const MAX_VECTORS: i64 = 12;
 const MAX_SUMMED_VECTORS: i64 = 24;
 /// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
 const LONG_CHAIN: f64 = 12.0;
+/// So many such steps of a reduction keep a core busy.
+const LONG_STEPS: i64 = 4;
 /// So few points are quicker as scalars. They were often stored one by one a moment ago, and a load
 /// of them all would wait for those stores to reach the cache.
 const FEW_POINTS: i64 = 3;
@@ -216,10 +218,12 @@ pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule, target: &Targe
     };
     schedule.unrolled = [last_steps].into_iter().chain(outer).take_while(fits).count();
     let all_steps = volume(nest.reduced_axes()) / last.extent * last_steps;
-    let partials = div_ceil(BUSY_ACCUMULATORS, accumulators * nest.results())
-        .min(last_steps)
-        .min(all_steps / 4)
-        .max(1);
+    // Without tables, a function is too long for the core to reach the next one by itself.
+    let is_long = !target.lookup && nest.cost(&nest.body()) as f64 > LONG_CHAIN;
+    schedule.interleaved_steps = if is_long { LONG_STEPS } else { 1 };
+    let busy = if is_long { LONG_STEPS } else { BUSY_ACCUMULATORS };
+    let partials =
+        div_ceil(busy, accumulators * nest.results()).min(last_steps).min(all_steps / 4).max(1);
     let trip = if schedule.rows == 1 { STREAM_TRIP_STEPS } else { TRIP_STEPS };
     // Pairs have a loop of their own, and the plain one beside it hardly ever runs.
     let trip = if nest.pairs().is_some() { 0 } else { trip };

@@ -1,7 +1,7 @@
 //! Fits a table to a formula, and checks it.
 
 use super::sample::{Samples, creeps};
-use crate::nest::{ScalarFunction, Table};
+use crate::nest::{Pieces, ScalarFunction, Table};
 use firnc_base::ElementType::{F32, F64};
 use itertools::izip;
 use std::f64::consts::PI;
@@ -11,29 +11,40 @@ const TOLERANCE: f64 = 2.0 * f32::EPSILON as f64;
 /// A formula that is further than this share of its largest value from what it gives in `f32` may
 /// be rounding on purpose.
 const MOST_ROUNDING: f64 = 1e-6;
-const DEGREES: std::ops::RangeInclusive<usize> = 4..=8;
-const SAMPLES_PER_PIECE: usize = 32;
+/// Samples are at most this far apart, and a piece has at least this many.
+const MOST_STEP: f64 = 1.0 / 64.0;
+const LEAST_SAMPLES: f64 = 8.0;
 
-/// That of the lowest degree which is accurate, if any is.
-pub(super) fn table(formula: &ScalarFunction) -> Option<Table> {
-    let step = Table::WIDTH / SAMPLES_PER_PIECE as f64;
-    let count = (2.0 * Table::REACH / step) as usize;
-    let mut at = Vec::from_iter((1..count).map(|i| i as f64 * step - Table::REACH));
+/// The first of these pieces and degrees that is accurate, if any is.
+pub(super) fn table(
+    formula: &ScalarFunction,
+    choices: impl IntoIterator<Item = (Pieces, usize)>,
+) -> Option<Table> {
+    let at = points(MOST_STEP);
     let [exact, rounded] = [F64, F32].map(|element| Samples::new(formula, element, &at));
     (exact.are_smooth() && keeps_off_zero(&at, exact.results())).then_some(())?;
     let largest = exact.results().iter().fold(0.0, |largest, it| it.abs().max(largest));
     let agrees = |(a, b): (&f64, &f64)| (a - b).abs() <= MOST_ROUNDING * largest;
     exact.results().iter().zip(rounded.results()).all(agrees).then_some(())?;
 
+    choices
+        .into_iter()
+        .map(|(pieces, degree)| interpolate(formula, pieces, degree))
+        .find(is_accurate)
+}
+
+fn points(step: f64) -> Vec<f64> {
+    let count = (2.0 * Table::REACH / step) as usize;
+    (1..count).map(|i| i as f64 * step - Table::REACH).collect()
+}
+
+fn is_accurate(table: &Table) -> bool {
+    let mut at = points(MOST_STEP.min(table.pieces.width() / LEAST_SAMPLES));
     at.extend([1e-3f32, 1e-6, 0.0].into_iter().flat_map(|x| [x, -x]).map(f64::from));
-    let exact = Samples::new(formula, F64, &at);
-    let is_accurate = |table: &Table| {
-        izip!(&at, exact.results()).all(|(&x, &exact)| {
-            let found = f64::from(table.at(x as f32));
-            (found - exact).abs() <= TOLERANCE * exact.abs() && found.signum() == exact.signum()
-        })
-    };
-    DEGREES.map(|degree| interpolate(formula, degree)).find(is_accurate)
+    izip!(&at, Samples::new(&table.formula, F64, &at).results()).all(|(&x, &exact)| {
+        let found = f64::from(table.at(x as f32));
+        (found - exact).abs() <= TOLERANCE * exact.abs() && found.signum() == exact.signum()
+    })
 }
 
 /// Near a root a table could have the wrong sign. One at zero is exact, as a piece's middle.
@@ -43,16 +54,17 @@ fn keeps_off_zero(at: &[f64], results: &[f64]) -> bool {
 }
 
 /// Each piece is `f(middle) + r * slope(r)`, with the slope exact at Chebyshev's nodes.
-fn interpolate(formula: &ScalarFunction, degree: usize) -> Table {
+fn interpolate(formula: &ScalarFunction, pieces: Pieces, degree: usize) -> Table {
     // No slope can be taken at the middle itself, so the nodes are a little to one side.
-    let node = |i| (PI * (i as f64 + 0.5) / degree as f64).cos() * Table::WIDTH / 2.0 + 1e-4;
+    let node = |i| (PI * (i as f64 + 0.5) / degree as f64).cos() * pieces.width() / 2.0 + 1e-4;
     let nodes = Vec::from_iter((0..degree).map(node));
     // Minus zero keeps the sign of a zero that is added to it.
-    let middles = (0..Table::PIECES).map(Table::middle).map(|x| if x == 0.0 { -0.0 } else { x });
+    let middles =
+        (0..pieces.0).map(|piece| pieces.middle(piece)).map(|x| if x == 0.0 { -0.0 } else { x });
     let at = middles.flat_map(|middle| nodes.iter().map(move |r| middle + r).chain([middle]));
     let samples = Samples::new(formula, F64, &Vec::from_iter(at));
 
-    let mut coefficients = vec![[0; Table::PIECES]; degree + 1];
+    let mut coefficients = vec![vec![0; pieces.0]; degree + 1];
     for (piece, values) in samples.results().chunks(degree + 1).enumerate() {
         let slopes = izip!(&nodes, values).map(|(r, value)| (value - values[degree]) / r);
         let polynomial = [vec![values[degree]], through(&nodes, slopes.collect())].concat();
@@ -60,7 +72,7 @@ fn interpolate(formula: &ScalarFunction, degree: usize) -> Table {
             row[piece] = (coefficient as f32).to_bits();
         }
     }
-    Table { formula: formula.clone(), coefficients }
+    Table { formula: formula.clone(), pieces, coefficients, rows: None }
 }
 
 /// The coefficients of the polynomial with these values, by Newton's divided differences.

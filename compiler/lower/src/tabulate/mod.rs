@@ -1,15 +1,18 @@
 //! Replaces a long formula of one variable, such as mish or softplus, with a table of polynomials.
 //!
-//! That is several times as fast where a CPU can pick from 32 words in one instruction. Only a
-//! formula that is smooth, and that the table matches within rounding, is replaced.
+//! A CPU that can pick from 32 words in one instruction keeps 32 polynomials in registers. Others
+//! load a cubic for each lane, from some hundreds in memory. Only a formula that is smooth, and
+//! that the table matches within rounding, is replaced.
 
 mod fit;
 mod sample;
 
-use crate::nest::{Nest, NestBuilder, ScalarFunction, Store, Table, Term, TermId, volume};
+use crate::memory::Buffers;
+use crate::nest::{Nest, NestBuilder, Pieces, ScalarFunction, Store, Table, Term, TermId, volume};
 use crate::program::Program;
-use firnc_base::{BinaryOp, ElementType::F32, Target, UnaryOp};
+use firnc_base::{BinaryOp, ElementType::F32, Literal, Target, UnaryOp};
 use firnc_hlo::Op;
+use firnc_loops::Vector;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -19,14 +22,16 @@ const LEAST_COST: usize = 38;
 const LEAST_ELEMENTS: i64 = 256;
 
 pub(crate) fn formulas(program: &mut Program, target: &Target) {
-    if !(target.lookup && target.fused_multiply_add) {
+    if target.vector_bytes == 0 || !target.fused_multiply_add {
         return;
     }
     let mut known = FxHashMap::default();
-    program.prepare_nests(|_, nest, _| {
+    program.prepare_nests(|_, nest, buffers| {
         let mut tables = FxHashMap::default();
         for (result, (variable, formula)) in long_formulas(nest) {
-            let table = known.entry(formula).or_insert_with_key(|it| fit::table(it).map(Rc::new));
+            let table = known
+                .entry(formula)
+                .or_insert_with_key(|it| table(it, target, buffers).map(Rc::new));
             tables.extend(table.clone().map(|table| (result, (table, variable))));
         }
         if !tables.is_empty() {
@@ -34,6 +39,17 @@ pub(crate) fn formulas(program: &mut Program, target: &Target) {
         }
         None
     });
+}
+
+fn table(formula: &ScalarFunction, target: &Target, buffers: &mut Buffers) -> Option<Table> {
+    if target.lookup {
+        return fit::table(formula, (4..=8).map(|degree| (Pieces(Vector::TABLE.lanes), degree)));
+    }
+    let table = fit::table(formula, [256, 512, 1024].map(|count| (Pieces(count), Table::ROW - 1)))?;
+    let row = |piece| table.coefficients.iter().map(move |it: &Vec<_>| f32::from_bits(it[piece]));
+    let rows = Vec::from_iter((0..table.pieces.0).flat_map(row));
+    let rows = buffers.add_constant(Literal::new([table.pieces.0, Table::ROW], &rows));
+    Some(Table { rows: Some(rows), ..table })
 }
 
 fn use_tables(nest: &mut Nest, tables: &FxHashMap<TermId, (Rc<Table>, TermId)>) {

@@ -1,6 +1,6 @@
 //! Compiles small programs for several CPUs, and compares them with the interpreter.
 
-use firnc_base::{ElementType, Literal, Result, Shape, Unobserved};
+use firnc_base::{ElementType, Literal, Result, Shape, Target, Unobserved};
 use firnc_hlo::{Builder, Module};
 use firnc_llvm::Machine;
 use firnc_lower::{Lowered, Options};
@@ -37,6 +37,8 @@ pub(crate) struct Case {
     /// Changes to the random values of `f32` parameters, by their position.
     edits: Vec<(usize, Edit)>,
     pub options: Options,
+    /// The one that it is lowered for, whatever the host is.
+    cpu: &'static str,
 }
 
 /// A program from the instructions of its entry, which may apply `add` and `max`.
@@ -46,7 +48,11 @@ pub(crate) fn case(entry: impl AsRef<str>) -> Case {
 
 pub(crate) fn case_with(regions: &str, entry: impl AsRef<str>) -> Case {
     let text = format!("HloModule test\n{REGIONS}{regions}\nENTRY main {{\n{}\n}}", entry.as_ref());
-    Case { text, weights: 0, edits: Vec::new(), options: Options::default() }
+    Case { text, weights: 0, edits: Vec::new(), options: Options::default(), cpu: "znver5" }
+}
+
+pub(crate) fn target(cpu: &str) -> Target {
+    Machine::new("x86_64-linux-gnu", cpu, "").unwrap().target()
 }
 
 /// Floats around zero, any bytes, and wider integers that reach a little beyond a small array's indices.
@@ -65,6 +71,10 @@ impl Case {
     /// Turns the last `count` parameters into random constants.
     pub(crate) fn weights(self, count: usize) -> Self {
         Self { weights: count, ..self }
+    }
+
+    pub(crate) fn on(self, cpu: &'static str) -> Self {
+        Self { cpu, ..self }
     }
 
     pub(crate) fn edit(
@@ -108,23 +118,16 @@ impl Case {
         (Module { entry: builder.finish(results), ..module }, arguments)
     }
 
-    /// Lowers for a CPU with AVX-512, whatever the host is.
     pub(crate) fn lower(&self) -> Result<Lowered> {
-        self.lower_for("znver5")
+        firnc_lower::lower(&self.fused().0, &target(self.cpu), &self.options)
     }
 
-    pub(crate) fn lower_for(&self, cpu: &str) -> Result<Lowered> {
-        let machine = Machine::new("x86_64-linux-gnu", cpu, "")?;
-        firnc_lower::lower(&self.fused().0, &machine.target(), &self.options)
-    }
-
-    /// The results of the kernels for a CPU with AVX-512.
     pub(crate) fn run(&self) -> Vec<Literal> {
         firnc_llvm::run(&Machine::host(), self.lower().unwrap().module, &self.module().1, 1)
             .unwrap()
     }
 
-    /// The schedules for a CPU with AVX-512, a kernel on each line.
+    /// A kernel on each line.
     pub(crate) fn schedules(&self) -> String {
         let kernels = self.lower().unwrap().kernels;
         kernels.iter().map(|kernel| format!("{}: {}\n", kernel.name, kernel.schedule)).collect()
@@ -134,9 +137,8 @@ impl Case {
     pub(crate) fn check(&self) -> &Self {
         let expected = firnc_hlo::interpret(&self.module().0.entry, &self.module().1).unwrap();
         let (module, arguments) = self.fused();
-        for (cpu, threads) in [("znver5", 2), ("x86-64-v3", 3), ("x86-64", 1)] {
-            let target = Machine::new("x86_64-linux-gnu", cpu, "").unwrap().target();
-            let lowered = firnc_lower::lower(&module, &target, &self.options).unwrap();
+        for (cpu, threads) in [("znver5", 2), ("znver3", 3), ("x86-64", 1)] {
+            let lowered = firnc_lower::lower(&module, &target(cpu), &self.options).unwrap();
             let results = firnc_llvm::run(&Machine::host(), lowered.module, &arguments, threads);
             let results = results.unwrap_or_else(|error| panic!("{cpu}: {error}\n{}", self.text));
             for (result, expected) in results.iter().zip(&expected) {

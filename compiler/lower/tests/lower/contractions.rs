@@ -291,4 +291,16 @@ fn the_last_few_columns_of_one_row_go_apart() {
     let schedules = layer(100, 100).check().schedules();
     assert!(schedules.contains("[4/100]") && schedules.contains("[96/100]"), "{schedules}");
     assert!(layer(98, 576).schedules().contains("vectors=a:8x16"), "a tile fills its panel");
+    assert!(layer(98, 576).on("haswell").schedules().contains("vectors=a:12x8"), "on any CPU");
+}
+
+#[test]
+fn a_narrow_core_shares_each_weight_among_enough_rows() {
+    let program = case(
+        "x = f32[14,576] parameter(0)
+         w = f32[576,96] parameter(1)
+         ROOT d = f32[14,96] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    );
+    let schedules = program.weights(1).on("haswell").schedules();
+    assert!(schedules.contains("vectors=b:2x8 rows=a:5"), "{schedules}");
 }

@@ -1,4 +1,4 @@
-use crate::check::{Case, case, check_random};
+use crate::check::{Case, case, check_random, target};
 use firnc_lower::Schedules;
 
 const ROWS: usize = 48;
@@ -6,10 +6,14 @@ const STEPS: usize = 200;
 const COLUMNS: usize = 96;
 
 fn product() -> Case {
+    sized([ROWS, STEPS, COLUMNS])
+}
+
+fn sized([rows, steps, columns]: [usize; 3]) -> Case {
     let program = case(format!(
-        "x = f32[{ROWS},{STEPS}] parameter(0)
-         w = f32[{STEPS},{COLUMNS}] parameter(1)
-         ROOT d = f32[{ROWS},{COLUMNS}] dot(x, w),
+        "x = f32[{rows},{steps}] parameter(0)
+         w = f32[{steps},{columns}] parameter(1)
+         ROOT d = f32[{rows},{columns}] dot(x, w),
              lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
     ));
     program.weights(1)
@@ -211,10 +215,36 @@ fn pairs_can_be_refused() {
 
 #[test]
 fn other_cpus_can_share_the_scaled_weights() {
-    let mut program = product().edit(1, |at, w| w * (1 + at % COLUMNS) as f32);
-    program.options.share_with_spare_adders = true;
-    let constants = |cpu| program.lower_for(cpu).unwrap().module.constants.into_iter();
+    let program = |cpu| {
+        let mut program = product().edit(1, |at, w| w * (1 + at % COLUMNS) as f32).on(cpu);
+        program.options.siblings = vec![target("znver5")];
+        program
+    };
+    let constants = |cpu| program(cpu).check().lower().unwrap().module.constants.into_iter();
     let paired = Vec::from_iter(constants("znver5").map(|constant| constant.data));
     assert!(constants("x86-64-v3").all(|constant| paired.contains(&constant.data)));
-    program.check();
+}
+
+#[test]
+fn small_tiles_take_pairs_only_where_most_is_saved() {
+    let pairs = |[rows, steps, columns]: [usize; 3]| {
+        ["znver5", "znver3", "haswell"].map(|cpu| is_paired(&sized([rows, steps, columns]).on(cpu)))
+    };
+    assert_eq!(pairs([48, 192, 192]), [true, true, false]);
+    assert_eq!(pairs([48, 64, 64]), [true, false, false]);
+    assert_eq!(pairs([10, 192, 192]), [true, false, false]);
+    let schedules = sized([48, 192, 192]).on("znver3").check().schedules();
+    assert!(schedules.contains("[48,192/192] vectors=b:2x8 rows=a:4"), "{schedules}");
+}
+
+#[test]
+fn few_channels_join_the_columns_of_their_window() {
+    let program = case(
+        "x = f32[1,16,16,4] parameter(0)
+         w = f32[5,5,4,64] parameter(1)
+         ROOT c = f32[1,4,4,64] convolution(x, w), window={size=5x5 stride=3x3},
+             dim_labels=b01f_01io->b01f",
+    );
+    let schedules = program.weights(1).check().schedules();
+    assert!(schedules.contains("winograd") && schedules.contains("/5,20]"), "{schedules}");
 }

@@ -2,6 +2,8 @@ use crate::check::{Case, case, check_random};
 
 type Exact = fn(f64) -> f64;
 
+/// One that keeps tables in registers, and one that keeps them in memory.
+const CPUS: [&str; 2] = ["znver5", "haswell"];
 const COUNT: usize = 1 << 16;
 const SOFTPLUS: &str = "a=abs(x) n=negate(a) e=exponential(n) l=log-plus-one(e) z=0 \
                         p=maximum(x,z) s=add(p,l)";
@@ -33,7 +35,8 @@ fn mish(reach: f32) -> Case {
 }
 
 fn has_table(program: &Case) -> bool {
-    program.lower().unwrap().module.to_string().contains("lookup")
+    let module = program.lower().unwrap().module;
+    module.to_string().contains("lookup") || !module.constants.is_empty()
 }
 
 fn worst_ulps(program: &Case, exact: Exact) -> f64 {
@@ -49,35 +52,42 @@ fn worst_ulps(program: &Case, exact: Exact) -> f64 {
 fn a_table_is_within_four_roundings() {
     let gated =
         "g=logistic(x) t=tanh(x) q=multiply(x,x) l=log-plus-one(q) m=multiply(l,g) y=add(t,m)";
-    let formulas: [(_, Exact); 3] = [
-        (formula(SOFTPLUS, 7.74), softplus),
-        (mish(7.74), |x| x * softplus(x).tanh()),
-        (formula(gated, 7.74), |x| x.tanh() + (x * x).ln_1p() / (1.0 + (-x).exp())),
-    ];
-    for (program, exact) in formulas {
-        let worst = worst_ulps(&program, exact);
-        assert!(has_table(&program) && worst <= 4.0, "{worst}");
+    for cpu in CPUS {
+        let formulas: [(_, Exact); 3] = [
+            (formula(SOFTPLUS, 7.74), softplus),
+            (mish(7.74), |x| x * softplus(x).tanh()),
+            (formula(gated, 7.74), |x| x.tanh() + (x * x).ln_1p() / (1.0 + (-x).exp())),
+        ];
+        for (program, exact) in formulas {
+            let program = program.on(cpu);
+            let worst = worst_ulps(&program, exact);
+            assert!(has_table(&program) && worst <= 4.0, "{cpu}: {worst}");
+        }
     }
 }
 
 #[test]
 fn beyond_its_reach_the_formula_is_computed() {
-    assert!(worst_ulps(&formula(SOFTPLUS, 60.0), softplus) <= 4.0);
+    for cpu in CPUS {
+        assert!(worst_ulps(&formula(SOFTPLUS, 60.0).on(cpu), softplus) <= 4.0);
 
-    let special = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 7.75, -7.75, 1e30];
-    let mixed = mish(7.0).edit(0, move |at, x| *special.get(at).unwrap_or(&x));
-    let [mixed, plain] = [mixed, mish(7.0)].map(|it| it.run()[0].elements::<f32>().to_vec());
-    let expected = ["NaN", "inf", "NaN", "0.000", "-0.000", "7.750", "-0.003"];
-    assert_eq!(Vec::from_iter(mixed[..7].iter().map(|y| format!("{y:.3}"))), expected);
-    assert_eq!(mixed[7], 1e30);
-    assert_eq!(mixed[8..], plain[8..], "a result does not depend on its neighbours");
+        let special = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 7.75, -7.75, 1e30];
+        let mixed = mish(7.0).edit(0, move |at, x| *special.get(at).unwrap_or(&x));
+        let [mixed, plain] =
+            [mixed, mish(7.0)].map(|it| it.on(cpu).run()[0].elements::<f32>().to_vec());
+        let expected = ["NaN", "inf", "NaN", "0.000", "-0.000", "7.750", "-0.003"];
+        assert_eq!(Vec::from_iter(mixed[..7].iter().map(|y| format!("{y:.3}"))), expected);
+        assert_eq!(mixed[7], 1e30);
+        assert_eq!(mixed[8..], plain[8..], "a result does not depend on its neighbours");
+    }
 }
 
 #[test]
 fn what_samples_could_miss_is_left_alone() {
     let with_softplus =
         |steps: &str| formula(&format!("{SOFTPLUS} c=0.3 d=subtract(x,c) {steps}"), 8.0);
-    assert!(has_table(&with_softplus("g=logistic(d) y=add(s,g)")));
+    let tables = |steps| CPUS.map(|cpu| has_table(&with_softplus(steps).on(cpu)));
+    assert_eq!(tables("g=logistic(d) y=add(s,g)"), [true; 2]);
     for (why, steps) in [
         ("a spike", "q=multiply(d,d) k=-1e7 m=multiply(q,k) g=exponential(m) y=add(s,g)"),
         ("a pole", "k=1e-12 g=divide(k,d) y=add(s,g)"),
@@ -88,7 +98,8 @@ fn what_samples_could_miss_is_left_alone() {
         ("an overflow", "k=1e38 u=multiply(s,k) y=divide(u,k)"),
         ("a corner", "y=add(s,a)"),
     ] {
-        assert!(!has_table(with_softplus(steps).check()), "{why}");
+        with_softplus(steps).check();
+        assert_eq!(tables(steps), [false; 2], "{why}");
     }
     assert!(!has_table(&formula("g=logistic(x) y=multiply(x,g)", 1.0)), "it is short already");
 }

@@ -6,7 +6,7 @@
 use super::{Lanes, Model, Operand, Role};
 use crate::index::{Var, div_ceil};
 use crate::nest::{TermId, volume};
-use crate::pack::stream_panel;
+use crate::pack::{CACHE_LINE, stream_panel};
 use crate::program::Schedule;
 
 const LATENCY_SLOTS: f64 = 8.0;
@@ -109,12 +109,16 @@ impl Model<'_> {
         let (schedule, across) = (tile.schedule, div_ceil(tile.width, tile.schedule.group));
         let accumulators = (tile.rows * across) as f64;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
-        let arithmetic = match schedule.pairs(self.nest) {
-            Some(_) => PAIRED_SLOTS * accumulators + PAIRED_LOADS * loads,
-            None => accumulators * self.step_cost,
-        };
         let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
         let latency = (LATENCY_SLOTS + slack) * self.chain_cost.min(3.0) / schedule.partials as f64;
+        let (arithmetic, latency) = match schedule.pairs(self.nest) {
+            // Pairs cannot be split into partial sums, so half of the registers must be enough.
+            Some(_) => (
+                PAIRED_SLOTS * accumulators + PAIRED_LOADS * loads,
+                latency.min(PAIRED_SLOTS * (self.target.registers / 2) as f64),
+            ),
+            None => (accumulators * self.step_cost, latency),
+        };
         // Rows that share no loads are only more streams.
         let shares = tile.sliding.is_some()
             || self.reduced().any(|it| it.along(schedule.row) == Lanes::Same);
@@ -163,12 +167,12 @@ impl Model<'_> {
 
     /// How much slower a stream of weights is if the tile is not as wide as its panels.
     fn misfit(&self, operand: &Operand, schedule: &Schedule) -> f64 {
-        let is_stream = operand.is_packable
-            && schedule.streams(self.nest, |axis| operand.along(axis) != Lanes::Same);
+        let is_stream = self.is_stream(operand, schedule);
         let Some(axis) = schedule.vector.filter(|_| is_stream) else { return 1.0 };
-        match (schedule.tile(axis), stream_panel(axis, operand.element_bytes)) {
+        let line = CACHE_LINE / operand.element_bytes;
+        match (schedule.tile(axis), stream_panel(axis, operand.element_bytes, self.stream_lines)) {
             (tile, panel) if tile == panel || tile >= axis.extent => 1.0,
-            (tile, panel) if panel % tile == 0 => SKIPPING_FACTOR,
+            (tile, panel) if panel % tile == 0 && tile % line == 0 => SKIPPING_FACTOR,
             _ => CONFLICT_FACTOR,
         }
     }

@@ -14,6 +14,8 @@ pub(super) use operand::{Lanes, Operand, Role};
 const L2_BYTES_PER_CYCLE: f64 = 56.0;
 /// A loop with pairs fills the core's queues sooner, so fewer of its loads are under way at once.
 const PAIRED_L2_BYTES_PER_CYCLE: f64 = 36.0;
+/// A core whose vectors are less than a line moves half a line at a time.
+const NARROW_L2_BYTES_PER_CYCLE: f64 = 24.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
 /// Far more than cores really trade, since a model may well run on one thread.
 const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
@@ -31,6 +33,8 @@ pub(super) struct Model<'a> {
     pub operands: Vec<Operand>,
     /// How many threads share the nest's own loops.
     threads: usize,
+    /// The most lines in a panel of weights that are used once.
+    stream_lines: i64,
     body: Vec<TermId>,
     /// Instructions for one step of the reduction, for combining alone, and for the epilogue.
     step_cost: f64,
@@ -48,6 +52,7 @@ impl<'a> Model<'a> {
         buffers: &Buffers,
         target: &'a Target,
         threads: usize,
+        stream_lines: i64,
     ) -> Self {
         let (body, epilogue) = (nest.body(), nest.epilogue());
         let varying = body.iter().chain(&epilogue).copied().filter(|&id| !nest.is_uniform(id));
@@ -74,6 +79,7 @@ impl<'a> Model<'a> {
             lanes,
             operands,
             threads,
+            stream_lines,
             body,
             step_cost,
             unpacked,
@@ -87,10 +93,19 @@ impl<'a> Model<'a> {
         self.operands.iter().filter(|operand| matches!(operand.role, Role::Reduced(_)))
     }
 
+    fn is_stream(&self, operand: &Operand, schedule: &Schedule) -> bool {
+        operand.is_packable
+            && schedule.streams(self.nest, |axis| operand.along(axis) != Lanes::Same)
+    }
+
     /// The time for the nest, given the time to issue its instructions.
     pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
         let is_paired = schedule.pairs(self.nest).is_some();
-        let bandwidth = if is_paired { PAIRED_L2_BYTES_PER_CYCLE } else { L2_BYTES_PER_CYCLE };
+        let bandwidth = match self.target.vector_bytes {
+            ..64 => NARROW_L2_BYTES_PER_CYCLE,
+            _ if is_paired => PAIRED_L2_BYTES_PER_CYCLE,
+            _ => L2_BYTES_PER_CYCLE,
+        };
         let near = self.missed_bytes(schedule, self.target.l1_bytes) / bandwidth;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
         let exposed = NEAR_EXPOSED * (near + issue) + FAR_EXPOSED * far;
@@ -120,18 +135,30 @@ impl<'a> Model<'a> {
     /// Finds the outermost loop whose one trip fits in the cache. Each run of that loop then brings
     /// in what it touches once.
     fn missed_bytes(&self, schedule: &Schedule, cache: usize) -> f64 {
-        let footprint = |outside: &[Var]| -> f64 {
+        let footprint = |operand: &Operand, outside: &[Var]| -> f64 {
             let steps = |axis: Var| match outside.contains(&axis) {
-                true => schedule.tile(axis).min(axis.extent),
+                true => operand.fetched(axis, schedule).min(axis.extent),
                 false => axis.extent,
             };
-            self.operands.iter().map(|operand| operand.footprint(&steps)).sum()
+            operand.footprint(&steps)
         };
         let order = &schedule.order;
-        let fits = |depth: &usize| footprint(&order[..depth + 1]) <= USABLE_CACHE * cache as f64;
+        let fits = |depth: &usize| {
+            let all = self.operands.iter().map(|it| footprint(it, &order[..depth + 1]));
+            all.sum::<f64>() <= USABLE_CACHE * cache as f64
+        };
         let outside = &order[..(0..order.len()).find(fits).unwrap_or(order.len())];
-        let trips = outside.iter().map(|&axis| div_ceil(axis.extent, schedule.tile(axis)) as f64);
-        trips.product::<f64>() * footprint(outside)
+        // A stream's bytes are all of its time, so there it matters that the last tile is short.
+        let trips = |operand: &Operand, axis: Var| {
+            let trips = (axis.extent as f64 / schedule.tile(axis) as f64).max(1.0);
+            let is_exact = self.is_stream(operand, schedule) && operand.along(axis) != Lanes::Same;
+            if is_exact { trips } else { trips.ceil() }
+        };
+        let bytes = |operand: &Operand| {
+            let trips = outside.iter().map(|&axis| trips(operand, axis));
+            trips.product::<f64>() * footprint(operand, outside)
+        };
+        self.operands.iter().map(bytes).sum()
     }
 }
 

@@ -4,6 +4,7 @@ use crate::index::{Name, Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, TermId};
 use crate::pack::{CACHE_LINE, is_packable};
+use crate::program::Schedule;
 
 const STORE_SLOTS: f64 = 2.0;
 /// Lines that are a multiple of this apart compete for one set of the first cache.
@@ -126,6 +127,14 @@ impl Operand {
             (Lanes::Apart(_), _) => 1.5 * lanes,
             (Lanes::Scattered, _) => 2.5 * lanes,
         }
+    }
+
+    /// How many steps of an axis come into the cache for one tile. Weights come by whole panels.
+    pub(super) fn fetched(&self, axis: Var, schedule: &Schedule) -> i64 {
+        let (tile, line) = (schedule.tile(axis), CACHE_LINE / self.element_bytes);
+        let is_across_panel =
+            self.is_packable && schedule.vector == Some(axis) && schedule.reduced_lanes == 1;
+        if is_across_panel { tile.max(line) } else { tile }
     }
 
     /// The bytes of whole cache lines that it touches while each axis takes `steps` steps.

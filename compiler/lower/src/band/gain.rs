@@ -121,19 +121,22 @@ impl Toll {
         for touch in nest.touches.iter().filter(|touch| cut.link(touch.buffer).is_none()) {
             let follows = |axis: &Var| touch.dependencies.contains(axis);
             let bytes = (touch.bytes / volume(outer.iter().filter(|axis| follows(axis)))) as f64;
-            if row.as_ref().is_none_or(follows) {
+            let has_own_rows = row.as_ref().is_none_or(follows);
+            if has_own_rows && (outer.iter().all(follows) || !touch.reused) {
                 self.working_set += bytes * span.rate.min(rows) as f64 / rows as f64;
                 continue;
             }
             self.working_set += bytes;
-            self.reloaded += bytes * steps - touch.bytes as f64;
+            let passes = if has_own_rows { images as f64 } else { steps };
+            self.reloaded += bytes * passes - touch.bytes as f64;
             if touch.reused {
                 let reusing = || nest.axes.iter().filter(|axis| !follows(axis));
-                let in_row = volume(reusing().filter(|axis| !outer.contains(axis))) / rows;
+                let inside = volume(reusing().filter(|axis| !outer.contains(axis)));
                 // Along the innermost axis, one use is of a whole vector, which is worth about four.
                 let per_use = if is_innermost { WHOLE_VECTORS / 4 } else { 1 };
                 let more = |count: i64| {
-                    (waiting(in_row * count / per_use) - waiting(volume(reusing()))).max(0.0)
+                    let uses = if has_own_rows { inside } else { inside / rows * count / per_use };
+                    (waiting(uses) - waiting(volume(reusing()))).max(0.0)
                 };
                 // The last step has the rows that are left.
                 let left = rows % at_once;

@@ -44,17 +44,18 @@ fn enumerate_steps(site: &OpenNest, ranges: &[(Var, Index, i64)]) -> Vec<(Vec<(V
 }
 
 /// A point at one step. Each of its lanes spreads into `span` along the last reduced axis.
-fn at_step(point: &Point, bindings: &[(Var, Index)], span: i64, lanes: usize) -> Point {
+fn at_step(point: &Point, bindings: &[(Var, Index)], span: i64, lanes: usize, group: i64) -> Point {
     let mut point = point.clone();
     let old = Var { name: Name::Lane, extent: point.active as i64 };
-    let lane = Index::from(Var { extent: old.extent * span, ..old });
-    (point.lanes, point.active) = (lanes, point.active * span as usize);
+    // A point that is alone in its group fills it with copies, and so shares the others' loads.
+    let copies = if point.active == 1 && span > 1 { group.min(lanes as i64 / span) } else { 1 };
+    let lane = Index::from(Var { extent: copies * old.extent * span, ..old });
+    (point.lanes, point.active) = (lanes, point.active * (copies * span) as usize);
     point.bindings.extend_from_slice(bindings);
     if span > 1 {
-        point
-            .bindings
-            .iter_mut()
-            .for_each(|(_, index)| *index = index.with(old, &lane.quotient(span)));
+        point.bindings.iter_mut().for_each(|(_, index)| {
+            *index = index.with(old, &lane.quotient(span).remainder(old.extent))
+        });
         let (_, last) = point.bindings.last_mut().expect("lanes run along a reduced axis");
         *last = last.clone() + lane.remainder(span);
     }
@@ -152,7 +153,7 @@ impl Emitter<'_> {
         for (turn, (bindings, span)) in enumerate_steps(site, &ranges).into_iter().enumerate() {
             for (position, (point, lanes)) in tile.points.iter().enumerate() {
                 let slot = tile.slot(turn % site.schedule.partials as usize, position);
-                work.push((slot, at_step(point, &bindings, span, *lanes)));
+                work.push((slot, at_step(point, &bindings, span, *lanes, site.schedule.group)));
             }
         }
         if let Some(load) = site.schedule.sliding_load(site.nest, &site.terms.body) {

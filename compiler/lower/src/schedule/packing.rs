@@ -50,7 +50,11 @@ impl Packing {
         let fills_lanes = turns > 1 || 4 * axis.extent >= 3 * line;
         let by_steps =
             axis.extent * (steps / last.extent * div_ceil(last.extent, line) + COMBINING);
-        Some(match !fills_lanes && can_interleave && by_steps < instructions(1) {
+        let gains = match turns {
+            1 => !fills_lanes && by_steps < instructions(1),
+            _ => 10 * by_steps < 9 * instructions(turns),
+        };
+        Some(match can_interleave && gains {
             true => Self::Steps { axis: last },
             false => Self::Columns { axis, turns, fills_lanes },
         })

@@ -304,3 +304,14 @@ fn a_narrow_core_shares_each_weight_among_enough_rows() {
     let schedules = program.weights(1).on("haswell").schedules();
     assert!(schedules.contains("vectors=b:2x8 rows=a:5"), "{schedules}");
 }
+
+#[test]
+fn three_long_columns_fill_their_lanes_with_steps() {
+    let program = case(
+        "x = f32[120,288] parameter(0)
+         w = f32[288,3] parameter(1)
+         ROOT d = f32[120,3] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    );
+    let schedules = program.weights(1).check().schedules();
+    assert!(schedules.contains("reduced_lanes=1x16"), "{schedules}");
+}

@@ -148,3 +148,15 @@ fn a_band_fetches_its_next_rows_if_they_are_far() {
     assert!(prefetches(301) > 0);
     assert_eq!(prefetches(30), 0);
 }
+
+#[test]
+fn a_band_does_not_take_a_product_one_row_at_a_time() {
+    let program = case(
+        "x = f32[1,202,152,64] parameter(0)
+         w = f32[3,3,64,128] parameter(1)
+         ROOT c = f32[1,100,75,128] convolution(x, w), window={size=3x3 stride=2x2},
+             dim_labels=b01f_01io->b01f",
+    );
+    let schedules = program.weights(1).schedules();
+    assert!(schedules.contains("winograd") && schedules.contains("[36,"), "{schedules}");
+}

@@ -15,7 +15,7 @@ impl Emitter<'_> {
     pub(super) fn in_pairs_or_plainly(
         &mut self,
         site: &mut OpenNest,
-        tile: &mut Tile,
+        tile: &Tile,
         Pairs { row_start, column_start }: Pairs,
         zeros: Vec<Value>,
     ) -> Vec<Value> {
@@ -32,10 +32,8 @@ impl Emitter<'_> {
             self.builder.binary(Add, row, column)
         };
         let starts = points.iter().map(start).collect();
-        tile.is_paired = true;
-        let sums = self.reduction_loops(site, tile, starts);
+        let sums = self.reduction_loops(site, &Tile { is_paired: true, ..tile.clone() }, starts);
         self.builder.otherwise(&sums);
-        tile.is_paired = false;
         let sums = self.reduction_loops(site, tile, zeros);
         self.builder.end(&sums)
     }

@@ -9,11 +9,12 @@ use crate::nest::{Pairs, Reduction, Term};
 use firnc_loops::Value;
 
 /// A tile's accumulators are listed by partial sum, then by point, then by result.
+#[derive(Clone)]
 pub(super) struct Tile<'a> {
     pub reduction: &'a Reduction,
     /// One for each accumulator of a partial sum, and the lanes that the accumulator has.
     pub points: Vec<(Point, usize)>,
-    /// Whether the code that is being emitted takes steps in pairs.
+    /// Whether it takes steps in pairs.
     pub is_paired: bool,
 }
 
@@ -88,7 +89,7 @@ impl Emitter<'_> {
         }
         let accumulators = accumulators.repeat(schedule.partials as usize);
         let accumulators = match schedule.pairs(nest) {
-            Some(pairs) => self.in_pairs_or_plainly(site, &mut tile, pairs, accumulators),
+            Some(pairs) => self.in_pairs_or_plainly(site, &tile, pairs, accumulators),
             None => self.reduction_loops(site, &tile, accumulators),
         };
 

@@ -160,3 +160,14 @@ fn a_band_does_not_take_a_product_one_row_at_a_time() {
     let schedules = program.weights(1).schedules();
     assert!(schedules.contains("winograd") && schedules.contains("[36,"), "{schedules}");
 }
+
+#[test]
+fn the_rows_of_a_butterfly_share_one_tile() {
+    let program = case(
+        "x = c64[16,1000] parameter(0)
+         y = c64[16,1000] fft(x), fft_type=FFT, fft_length={1000}
+         ROOT r = f32[16,1000] real(y)",
+    );
+    let schedules = program.schedules();
+    assert!(schedules.contains("rows=b:5"), "{schedules}");
+}

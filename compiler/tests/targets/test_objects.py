@@ -155,3 +155,21 @@ def test_the_default_object_has_extra_versions_only_if_they_differ():
         "d = s32[16,16] dot(a, b), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
     )
     assert versions(product_of_bytes) == usual | {"cascadelake"}
+
+
+def test_avx2_keeps_an_old_value_without_a_masked_store():
+    Path("model.hlo").write_text(
+        """HloModule test
+        add { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }
+        ENTRY main {
+          x = f32[64,64] parameter(0)
+          i = s32[64,1] parameter(1)
+          u = f32[64,64] parameter(2)
+          ROOT y = f32[64,64] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0},
+            scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add
+        }"""
+    )
+    compile_model(["model.hlo"], "--target_cpu=x86-64-v3", "--out_assembly=model.s")
+    assembly = Path("model.s").read_text()
+    assert "vaddps" in assembly
+    assert "maskmov" not in assembly

@@ -4,9 +4,10 @@
 use super::body::Body;
 use super::code::{Ty, Val, repeated, result};
 use crate::layout::stack_alignment;
+use crate::machine::Architecture;
 use firnc_base::ElementType;
 use firnc_loops::{Address, Affine, Op, Value, Vector};
-use inkwell::values::InstructionOpcode as Opcode;
+use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 
 /// Which lanes of a load or store are on.
 enum Lanes<'c> {
@@ -142,6 +143,7 @@ impl<'c> Body<'_, 'c> {
         match self.lanes(mask, ty.lanes) {
             Lanes::First(count) => {
                 let part = code.shuffle(&[value], &Vec::from_iter(0..count));
+                let part = self.unmasked(part, Vector::new(ty.element, count));
                 code.store(pointer, part, Some(ty.element.bytes()));
             }
             Lanes::Masked(mask) => {
@@ -152,6 +154,26 @@ impl<'c> Body<'_, 'c> {
                 code.promise_alignment(call, 1, ty.element.bytes());
             }
         }
+    }
+
+    /// LLVM would make a masked store of a choice between a new value and the one in memory. AMD's
+    /// cores take ten times as long for AVX's as for a plain one.
+    fn unmasked(&self, value: Val<'c>, ty: Vector) -> Val<'c> {
+        let (code, target) = (&self.code, &self.source.version.target);
+        let is_choice =
+            value.as_instruction_value().is_some_and(|it| it.get_opcode() == Opcode::Select);
+        let has_slow_masks =
+            self.unit.program.machine.triple.architecture == Architecture::X86_64 && !target.masks;
+        let float = match ty.element.bytes() {
+            4 => ElementType::F32,
+            8 => ElementType::F64,
+            _ => return value,
+        };
+        if !(is_choice && has_slow_masks && ty.lanes > 1) {
+            return value;
+        }
+        let floats = code.cast(Opcode::BitCast, value, code.ty(ty.with_element(float)));
+        code.intrinsic("llvm.arithmetic.fence", &[floats])
     }
 
     pub(super) fn prefetch(&mut self, address: &Address) {

@@ -230,21 +230,6 @@ impl Emitter<'_> {
         self.builder.load(from, lanes, mask)
     }
 
-    /// Transposes a square by interleaving its upper half with its lower half, once for each bit.
-    fn transpose(&mut self, mut vectors: Vec<Value>) -> Vec<Value> {
-        let (lanes, half) = (vectors.len(), vectors.len() / 2);
-        for _ in 0..lanes.ilog2() {
-            let interleave = |position: usize| {
-                let (pair, start) =
-                    ([vectors[position / 2], vectors[position / 2 + half]], position % 2 * half);
-                self.builder
-                    .shuffle(&pair, (0..lanes).map(|lane| start + lane / 2 + lane % 2 * lanes))
-            };
-            vectors = (0..lanes).map(interleave).collect();
-        }
-        vectors
-    }
-
     /// The first of some interleaved stores does them all, if they fill whole vectors.
     pub(super) fn store(&mut self, nest: &Nest, store: &Store, point: &Point) {
         let (place, value) = (self.lanes(&store.to, point), point.value(store.value));

@@ -74,7 +74,10 @@ impl OpenNest<'_> {
                 };
                 let bindings = self.loops.iter().map(|open| (open.axis, place(open))).collect();
                 let mut point = Point::new(self.nest, bindings, active as usize);
-                point.rows = schedule.row.filter(|_| row == 0).map(|axis| (axis, rows as usize));
+                point.rows = schedule
+                    .row
+                    .filter(|_| row % lanes == 0)
+                    .map(|axis| (axis, lanes.min(rows - row) as usize));
                 points.push(point);
             }
         }

@@ -14,6 +14,7 @@ mod sort;
 mod table;
 mod terms;
 mod top_k;
+mod transpose;
 mod zeros;
 
 pub(crate) use excerpt::excerpt;

@@ -59,18 +59,11 @@ impl Emitter<'_> {
         };
         let lanes = ty.lanes.next_multiple_of(Table::ROW);
         let rows = Vec::from_iter((0..lanes).map(load));
-
-        // Each four lanes are transposed among themselves, as the cheapest shuffles do it.
-        let mut quads: [_; Table::ROW] = from_fn(|first| {
+        let quads: [_; Table::ROW] = from_fn(|first| {
             let every_fourth = Vec::from_iter(rows.iter().copied().skip(first).step_by(Table::ROW));
             self.builder.shuffle(&every_fourth, 0..lanes)
         });
-        for _ in 0..2 {
-            quads = from_fn(|at| {
-                let pick = |lane| lane / 4 * 4 + at % 2 * 2 + lane % 4 / 2 + lane % 2 * lanes;
-                self.builder.shuffle(&[quads[at / 2], quads[at / 2 + 2]], (0..lanes).map(pick))
-            });
-        }
-        quads.map(|column| self.builder.shuffle(&[column], 0..ty.lanes))
+        let columns = self.transpose_squares(&quads);
+        from_fn(|power| self.builder.shuffle(&[columns[power]], 0..ty.lanes))
     }
 }

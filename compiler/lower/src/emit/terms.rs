@@ -46,7 +46,7 @@ pub(super) struct Point {
     pub lanes: usize,
     /// How many of the lanes are in range.
     pub active: usize,
-    /// For a point of the tile's first row: the axis of the rows, and how many there are.
+    /// For a point of the first row of a square: the axis of the rows, and how many it has.
     pub rows: Option<(Var, usize)>,
     values: Vec<Option<Value>>,
 }

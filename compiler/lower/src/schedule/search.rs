@@ -5,8 +5,10 @@ use super::packing::Packing;
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{MAX_STORES, Nest, Term, volume};
+use crate::pack::CACHE_LINE;
 use crate::program::Schedule;
 use firnc_base::{ElementType, Target};
+use itertools::Itertools;
 
 /// Two multiply-add units with a latency of four need this many chains to stay busy.
 const BUSY_ACCUMULATORS: i64 = 8;
@@ -178,16 +180,25 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
             Some(axis) if is_elementwise => {
                 // A square is transposed in registers, and short rows share the cost of their loop.
                 let is_turned = |it: &Operand| it.along(axis) == Lanes::Apart(1) && !is_plain(it);
-                let square = model.operands.iter().any(is_turned).then_some(base.lanes);
-                let sizes = square.into_iter().chain((most_vectors <= 4).then_some(4));
+                // Several squares use up the whole of each line that they load.
+                let line = |it: &Operand| {
+                    [base.lanes, base.lanes.max(CACHE_LINE / it.element_bytes).min(2 * base.lanes)]
+                };
+                let squares = model.operands.iter().find(|it| is_turned(it)).map(line);
+                let sizes =
+                    squares.into_iter().flatten().dedup().chain((most_vectors <= 4).then_some(4));
                 let sizes = sizes.chain(shares(axis).then_some(axis.extent));
                 sizes.map(|rows| rows.min(axis.extent)).collect()
             }
             Some(axis) => (2..=axis.extent.min(registers)).collect(),
         };
         for rows in sizes {
-            let room =
-                if is_elementwise { 4 } else { registers / (rows * base.accumulators_across()) };
+            let room = match is_elementwise {
+                // With two squares down, more than two across would evict each other's lines.
+                true if rows == 2 * base.lanes && rows > MAX_UNROLLED_EXTENT => 2,
+                true => 4,
+                false => registers / (rows * base.accumulators_across()),
+            };
             let tile = |vectors| {
                 with_reduction(nest, Schedule { row, rows, vectors, ..base.clone() }, model.target)
             };

@@ -141,3 +141,30 @@ fn parts_along_a_short_last_dimension_are_stored_together() {
         assert_eq!(program.check().lower().unwrap().kernels.len(), 1);
     }
 }
+
+#[test]
+fn a_transposition_takes_whole_lines_with_any_vectors() {
+    let transposition = |element: &str, [rows, columns]: [usize; 2]| {
+        case(format!(
+            "x = {element}[{rows},{columns}] parameter(0)
+             ROOT t = {element}[{columns},{rows}] transpose(x), dimensions={{1,0}}"
+        ))
+    };
+    for element in ["u8", "s16", "f32", "f64"] {
+        check_random(4, |sizes| transposition(element, sizes.of(30..=150)));
+    }
+    let schedules = transposition("f32", [1024; 2]).on("x86-64-v3").schedules();
+    assert!(schedules.contains("vectors=b:2x8 rows=a:16"), "{schedules}");
+}
+
+#[test]
+fn columns_are_gathered_a_row_at_a_time() {
+    let program = case(
+        "x = f32[1024,1024] parameter(0)
+         i = s32[1024,1] parameter(1)
+         ROOT g = f32[1024,1024] gather(x, i), offset_dims={0}, collapsed_slice_dims={1},
+             start_index_map={1}, index_vector_dim=1, slice_sizes={1024,1}",
+    );
+    let schedules = program.on("x86-64-v3").schedules();
+    assert!(schedules.contains("order=ab"), "{schedules}");
+}

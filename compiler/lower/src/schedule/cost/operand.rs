@@ -38,6 +38,8 @@ pub(in crate::schedule) struct Operand {
     axes: Vec<(Var, Lanes)>,
     /// The elements from its first to its last.
     span: i64,
+    /// How many of those data picks from, at one point.
+    steered_span: i64,
     /// Whether it is as far from tile to tile as the lanes make it seem.
     is_affine: bool,
     /// For a store, how many are interleaved, itself among them.
@@ -70,6 +72,8 @@ impl Operand {
         let dependencies = nest.dependencies(&access.offset);
         let axes = nest.axes.iter().chain(nest.reduced_axes()).copied();
         let (least, greatest) = access.offset.range();
+        let is_data = |var: Var| matches!(var.name, Name::Data(_));
+        let steered = access.offset.partition(|atom, _| atom.any_var(&mut { is_data })).0.range();
         let is_weight =
             matches!(role, Role::Reduced(_)) && buffers.constant(access.buffer).is_some();
         let store = nest.stores.iter().find(|store| store.to == *access);
@@ -80,6 +84,7 @@ impl Operand {
             element_bytes: buffers[access.buffer].shape.element.bytes() as i64,
             axes: axes.filter(|axis| dependencies.contains(axis)).map(along).collect(),
             span: greatest - least + 1,
+            steered_span: steered.1 - steered.0 + 1,
             parts: group.map_or(1, |group| group.len() as i64),
             is_affine: nest.axes.iter().all(|&axis| access.offset.stride(axis).is_some()),
         }
@@ -122,7 +127,9 @@ impl Operand {
             (_, Role::Stored) => (1.0 + STORE_SLOTS) * lanes,
             (Lanes::Same | Lanes::Apart(0 | 1), _) => 1.0,
             (Lanes::Apart(-1) | Lanes::Near, _) => 2.0,
-            (Lanes::Apart(_), _) if is_block => (1.0 + lanes.log2()) * lanes / rows as f64,
+            (Lanes::Apart(_), _) if is_block => {
+                (1.0 + lanes.log2()) * (lanes / rows as f64).max(1.0)
+            }
             (Lanes::Apart(stride @ -4..=4), _) => (2.0 * stride.abs() as f64).min(1.5 * lanes),
             (Lanes::Apart(_), _) => 1.5 * lanes,
             (Lanes::Scattered, _) => 2.5 * lanes,
@@ -151,8 +158,13 @@ impl Operand {
         let line = CACHE_LINE / self.element_bytes;
         let nearest = self.axes.iter().min_by_key(|entry| distance(entry)).map(|entry| entry.0);
         let waste = nearest.map_or(1.0, |axis| line.min(axis.extent) as f64 / steps(axis) as f64);
-        let reach: f64 =
-            self.axes.iter().map(|it| distance(it) as f64 * (steps(it.0) - 1) as f64).sum();
+        let covered = |entry: &(Var, Lanes)| match entry.1 {
+            Lanes::Scattered if self.steered_span > 1 && steps(entry.0) > 1 => {
+                self.steered_span as f64
+            }
+            _ => distance(entry) as f64 * (steps(entry.0) - 1) as f64,
+        };
+        let reach: f64 = self.axes.iter().map(covered).sum();
         let reach = if self.is_affine { reach + line as f64 } else { f64::INFINITY };
         let elements = (count * waste.max(1.0)).min(reach).min(self.span as f64);
         elements * self.element_bytes as f64

@@ -198,11 +198,12 @@ impl Nest {
         })
     }
 
-    /// Every load and every store.
+    /// The buffers of its loads and its tables.
     pub(crate) fn reads(&self) -> impl Iterator<Item = BufferId> {
         self.terms.iter().filter_map(|term| term.0.source())
     }
 
+    /// Every load and every store.
     pub(crate) fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.loads().map(|load| load.1).chain(self.stores.iter().map(|store| &store.to))
     }

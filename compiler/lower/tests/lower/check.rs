@@ -46,6 +46,17 @@ pub(crate) fn case(entry: impl AsRef<str>) -> Case {
     case_with("", entry)
 }
 
+/// A matrix times constant weights.
+pub(crate) fn dense_layer([rows, steps, columns]: [usize; 3]) -> Case {
+    let program = case(format!(
+        "x = f32[{rows},{steps}] parameter(0)
+         w = f32[{steps},{columns}] parameter(1)
+         ROOT d = f32[{rows},{columns}] dot(x, w),
+             lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
+    ));
+    program.weights(1)
+}
+
 pub(crate) fn case_with(regions: &str, entry: impl AsRef<str>) -> Case {
     let text = format!("HloModule test\n{REGIONS}{regions}\nENTRY main {{\n{}\n}}", entry.as_ref());
     Case { text, weights: 0, edits: Vec::new(), options: Options::default(), cpu: "znver5" }

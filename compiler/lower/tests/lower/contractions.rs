@@ -1,4 +1,4 @@
-use crate::check::{case, case_with, check_random};
+use crate::check::{case, case_with, check_random, dense_layer};
 
 #[test]
 fn matrix_products_with_an_epilogue() {
@@ -296,22 +296,12 @@ fn the_last_few_columns_of_one_row_go_apart() {
 
 #[test]
 fn a_narrow_core_shares_each_weight_among_enough_rows() {
-    let program = case(
-        "x = f32[14,576] parameter(0)
-         w = f32[576,96] parameter(1)
-         ROOT d = f32[14,96] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
-    );
-    let schedules = program.weights(1).on("x86-64-v3").schedules();
+    let schedules = dense_layer([14, 576, 96]).on("x86-64-v3").schedules();
     assert!(schedules.contains("vectors=b:2x8"), "{schedules}");
 }
 
 #[test]
 fn three_long_columns_fill_their_lanes_with_steps() {
-    let program = case(
-        "x = f32[120,288] parameter(0)
-         w = f32[288,3] parameter(1)
-         ROOT d = f32[120,3] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
-    );
-    let schedules = program.weights(1).check().schedules();
+    let schedules = dense_layer([120, 288, 3]).check().schedules();
     assert!(schedules.contains("reduced_lanes=1x16"), "{schedules}");
 }

@@ -1,4 +1,4 @@
-use crate::check::{Case, case, check_random, target};
+use crate::check::{Case, case, check_random, dense_layer, target};
 use firnc_lower::Schedules;
 
 const ROWS: usize = 48;
@@ -6,17 +6,7 @@ const STEPS: usize = 200;
 const COLUMNS: usize = 96;
 
 fn product() -> Case {
-    sized([ROWS, STEPS, COLUMNS])
-}
-
-fn sized([rows, steps, columns]: [usize; 3]) -> Case {
-    let program = case(format!(
-        "x = f32[{rows},{steps}] parameter(0)
-         w = f32[{steps},{columns}] parameter(1)
-         ROOT d = f32[{rows},{columns}] dot(x, w),
-             lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
-    ));
-    program.weights(1)
+    dense_layer([ROWS, STEPS, COLUMNS])
 }
 
 fn is_paired(program: &Case) -> bool {
@@ -228,12 +218,13 @@ fn other_cpus_can_share_the_scaled_weights() {
 #[test]
 fn small_tiles_take_pairs_only_where_most_is_saved() {
     let pairs = |[rows, steps, columns]: [usize; 3]| {
-        ["znver5", "znver3", "haswell"].map(|cpu| is_paired(&sized([rows, steps, columns]).on(cpu)))
+        ["znver5", "znver3", "haswell"]
+            .map(|cpu| is_paired(&dense_layer([rows, steps, columns]).on(cpu)))
     };
     assert_eq!(pairs([48, 192, 192]), [true, true, false]);
     assert_eq!(pairs([48, 64, 64]), [true, false, false]);
     assert_eq!(pairs([10, 192, 192]), [true, false, false]);
-    let schedules = sized([48, 192, 192]).on("znver3").check().schedules();
+    let schedules = dense_layer([48, 192, 192]).on("znver3").check().schedules();
     assert!(schedules.contains("[48,192/192] vectors=b:2x8 rows=a:4"), "{schedules}");
 }
 

@@ -69,10 +69,12 @@ pub(crate) fn stream_lines(targets: &[&Target]) -> i64 {
 pub(crate) fn stream_panel(vector: Var, element_bytes: i64, most_lines: i64) -> i64 {
     let line = CACHE_LINE / element_bytes;
     let lines = div_ceil(vector.extent, line);
-    match div_ceil(lines, most_lines) {
-        1 => vector.extent,
-        panels => div_ceil(lines, panels) * line,
+    if lines <= most_lines {
+        return vector.extent;
     }
+    // A power of two divides the usual widths, and so needs no padding.
+    let panels = div_ceil(lines, 1 << most_lines.ilog2());
+    div_ceil(lines, panels) * line
 }
 
 impl Layout {

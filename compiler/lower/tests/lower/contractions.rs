@@ -291,7 +291,7 @@ fn the_last_few_columns_of_one_row_go_apart() {
     let schedules = layer(100, 100).check().schedules();
     assert!(schedules.contains("[4/100]") && schedules.contains("[96/100]"), "{schedules}");
     assert!(layer(98, 576).schedules().contains("vectors=a:8x16"), "a tile fills its panel");
-    assert!(layer(98, 576).on("haswell").schedules().contains("vectors=a:12x8"), "on any CPU");
+    assert!(layer(98, 576).on("haswell").schedules().contains("vectors=a:8x8"), "on any CPU");
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Schedules {
             };
             ensure!(
                 kernel.is_winograd() || request.winograd != Some(true),
-                "{place}: `{name}` cannot use Winograd, which is for large, dense f32 products \
+                "{place}: `{name}` cannot use Winograd, which is for large f32 products \
                  and convolutions with constant weights, and only if it is not switched off"
             );
             if kernel.is_winograd() && request.winograd == Some(false) {

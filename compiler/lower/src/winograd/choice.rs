@@ -3,12 +3,14 @@
 //! The choice does not depend on the target, so that all CPU versions share one copy of the
 //! weights. Times are in cycles of a core that does two 16-lane multiply-adds in each.
 
-use super::transform::Transform;
-use firnc_base::{ElementType, Shape};
-use firnc_hlo::{Computation, Inst, Op, WindowDim};
+use super::problem::{Cover, Problem, over, points};
+use firnc_hlo::{Computation, Inst, Op};
+use itertools::Itertools;
 
-/// The cycles to transform one vector, on the way in or out, with its trip through the cache.
-const TRANSFORM_CYCLES: f64 = 3.5;
+/// The cycles for one vector's trip through the cache, on the way in or out, and for each
+/// instruction that transforms it.
+const TRIP_CYCLES: f64 = 2.0;
+const INSTRUCTION_CYCLES: f64 = 0.375;
 /// Bytes of weights that arrive in a cycle, from the last cache and from memory.
 const CACHED_BYTES: f64 = 24.0;
 const UNCACHED_BYTES: f64 = 6.0;
@@ -18,6 +20,8 @@ const SHARE: f64 = 0.85;
 const STRIDED_SHARE: f64 = 0.75;
 /// Weights up to this size stay in the last cache, and may grow freely.
 const SMALL_MODEL_BYTES: usize = 10_000_000;
+/// Tiles of 6×6, 7×5 and 8×4 round about alike. Larger ones would cost too much accuracy in `f32`.
+const MAX_POINTS: usize = 36;
 
 /// How much the weights may still grow. Those of a large model at most double.
 pub(super) struct Budget {
@@ -28,17 +32,13 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    const UNLIMITED: Self =
-        Self { spare_bytes: usize::MAX, bytes_per_cycle: CACHED_BYTES, ignores_batch: false };
-
     pub(super) fn for_model(entry: &Computation, ignores_batch: bool) -> Self {
-        match constant_bytes(entry) {
-            ..=SMALL_MODEL_BYTES => Self { ignores_batch, ..Self::UNLIMITED },
+        let (spare_bytes, bytes_per_cycle) = match constant_bytes(entry) {
+            ..=SMALL_MODEL_BYTES => (usize::MAX, CACHED_BYTES),
             // A tenth is left for the padding that packing adds.
-            bytes => {
-                Self { spare_bytes: bytes / 10 * 9, bytes_per_cycle: UNCACHED_BYTES, ignores_batch }
-            }
-        }
+            bytes => (bytes / 10 * 9, UNCACHED_BYTES),
+        };
+        Self { spare_bytes, bytes_per_cycle, ignores_batch }
     }
 }
 
@@ -50,55 +50,9 @@ fn constant_bytes(computation: &Computation) -> usize {
     computation.insts().map(bytes).sum()
 }
 
-/// A dense two-dimensional `f32` convolution. One with strides is taken as one without, on an input
-/// whose features are those of all the elements in a stride.
-pub(super) struct Problem<'a> {
-    pub window: &'a [WindowDim],
-    pub input: &'a Shape,
-    pub output: &'a Shape,
-}
-
-impl<'a> Problem<'a> {
-    pub(super) fn new(computation: &'a Computation, inst: Inst) -> Option<Self> {
-        let Op::Convolution(convolution) = &computation[inst].op else { return None };
-        let (window, output) = (&convolution.window[..], &computation[inst].shapes[0]);
-        let is_dense =
-            |dim: &WindowDim| (dim.dilation, dim.base_dilation) == (1, 1) && dim.stride <= dim.size;
-        let suits = window.len() == 2 && window.iter().all(is_dense);
-        let input = computation.shape(computation[inst].operands[0]);
-        (suits && convolution.feature_groups == 1 && output.element == ElementType::F32)
-            .then_some(Self { window, input, output })
-    }
-
-    pub(super) fn tiles(&self, tile: [Transform; 2]) -> [usize; 2] {
-        [0, 1].map(|dim| self.output.dims[dim + 1].div_ceil(tile[dim].outputs))
-    }
-
-    /// How far the last tile hangs over the edge of the output.
-    pub(super) fn overhang(&self, tile: [Transform; 2]) -> [usize; 2] {
-        [0, 1].map(|dim| self.tiles(tile)[dim] * tile[dim].outputs - self.output.dims[dim + 1])
-    }
-
-    /// The taps along a dimension, each of which covers a stride.
-    pub(super) fn taps(&self, dim: usize) -> usize {
-        self.window[dim].size.div_ceil(self.window[dim].stride)
-    }
-
-    /// The rows, the columns and the input's own features that make up the features of a stride.
-    pub(super) fn features(&self) -> [usize; 3] {
-        [self.window[0].stride, self.window[1].stride, self.input.dims[3]]
-    }
-
-    /// How many elements the last tile reads past the last window.
-    fn overreach(&self, tile: [Transform; 2]) -> [usize; 2] {
-        [0, 1].map(|dim| {
-            let WindowDim { size, stride, .. } = self.window[dim];
-            (self.overhang(tile)[dim] + self.taps(dim)) * stride - size
-        })
-    }
-
+impl Problem<'_> {
     fn weight_bytes(&self, steps: usize) -> usize {
-        4 * steps * self.output.dims[3]
+        4 * steps * self.outputs()
     }
 
     fn images(&self, budget: &Budget) -> usize {
@@ -106,44 +60,49 @@ impl<'a> Problem<'a> {
     }
 
     fn direct_steps(&self) -> usize {
-        self.window[0].size * self.window[1].size * self.input.dims[3]
+        self.window.iter().map(|dim| dim.size).product::<usize>() * self.inputs() / self.groups
+    }
+
+    /// The terms of the sum at each point of a tile.
+    fn steps(&self, tile: &[Cover]) -> usize {
+        over(tile, Cover::pieces) * self.stride() * self.inputs() / self.groups
     }
 
     /// The time for `sums` sums at each of `places`, each of `steps` terms for each output.
     fn cycles(&self, places: usize, sums: usize, steps: usize, budget: &Budget) -> f64 {
-        let outputs = self.output.dims[3];
+        let outputs = self.outputs() / self.groups;
         // Few outputs share their lanes among steps, and then pay for combining those.
         let shared = (steps * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
-        let each = shared.min(steps * outputs.div_ceil(16)) as f64 / 2.0;
+        let each = (self.groups * shared.min(steps * outputs.div_ceil(16))) as f64 / 2.0;
         let streaming = self.weight_bytes(sums * steps) as f64 / budget.bytes_per_cycle;
         ((self.images(budget) * places * sums) as f64 * each).max(streaming)
     }
 
-    fn growth(&self, tile: [Transform; 2]) -> usize {
-        let steps =
-            tile[0].products() * tile[1].products() * self.features().iter().product::<usize>();
-        self.weight_bytes(steps - self.direct_steps())
+    fn tiled_cycles(&self, tile: &[Cover], budget: &Budget) -> f64 {
+        let places = |tiles: fn(Cover) -> usize| over(tile, |it| tiles(it) * it.phases());
+        let across = self.window.last().map_or(1, |dim| dim.stride);
+        let input_vectors = self.stride() / across * (across * self.inputs()).div_ceil(16);
+        let vectors = places(Cover::input_tiles) * input_vectors
+            + places(Cover::tiles) * self.outputs().div_ceil(16);
+        let instructions: usize = tile.iter().map(|cover| cover.transform.instructions()).sum();
+        let each = TRIP_CYCLES + INSTRUCTION_CYCLES * instructions as f64;
+        self.cycles(places(Cover::tiles), points(tile), self.steps(tile), budget)
+            + (self.images(budget) * points(tile) * vectors) as f64 * each
+    }
+
+    fn growth(&self, tile: &[Cover]) -> usize {
+        self.weight_bytes(points(tile) * self.steps(tile) - self.direct_steps())
     }
 
     /// The tiles that beat direct convolution clearly, the fastest first.
-    fn worthwhile(&self, budget: &Budget) -> Vec<[Transform; 2]> {
-        let direct =
-            self.cycles(self.output.dims[1] * self.output.dims[2], 1, self.direct_steps(), budget);
-        let [down, across, features] = self.features();
-        let vectors = down * (across * features).div_ceil(16) + self.output.dims[3].div_ceil(16);
-        let cycles = |tile: &[Transform; 2]| {
-            let places: usize = self.tiles(*tile).iter().product();
-            let products = tile[0].products() * tile[1].products();
-            let transformed = self.images(budget) * places * products * vectors;
-            self.cycles(places, products, down * across * features, budget)
-                + transformed as f64 * TRANSFORM_CYCLES
-        };
-        let [rows, columns] = [0, 1].map(|dim| Transform::candidates(self.taps(dim)));
-        let pairs = rows.iter().flat_map(|&row| columns.iter().map(move |&column| [row, column]));
-        let share = if down * across > 1 { STRIDED_SHARE } else { SHARE };
-        let mut tiles: Vec<_> = pairs.filter(|tile| cycles(tile) < share * direct).collect();
-        tiles.sort_by(|a, b| cycles(a).total_cmp(&cycles(b)));
-        tiles
+    fn worthwhile(&self, budget: &Budget) -> Vec<Vec<Cover>> {
+        let places = self.output.dims[1..=self.window.len()].iter().product();
+        let share = if self.stride() > 1 { STRIDED_SHARE } else { SHARE };
+        let limit = share * self.cycles(places, 1, self.direct_steps(), budget);
+        let cycles = |tile: &Vec<Cover>| self.tiled_cycles(tile, budget);
+        let tiles = (0..self.window.len()).map(|dim| self.covers(dim)).multi_cartesian_product();
+        let tiles = tiles.filter(|tile| points(tile) <= MAX_POINTS && cycles(tile) < limit);
+        tiles.sorted_by(|a, b| cycles(a).total_cmp(&cycles(b))).collect()
     }
 
     /// The best tile that the input's padding and the budget allow. It is charged to the budget,
@@ -151,31 +110,31 @@ impl<'a> Problem<'a> {
     pub(super) fn choose(
         &self,
         budget: &mut Budget,
-        exist: impl Fn([Transform; 2]) -> bool,
-    ) -> Option<[Transform; 2]> {
-        let growth = |tile| if exist(tile) { 0 } else { self.growth(tile) };
-        let tile = self.worthwhile(budget).into_iter().find(|&tile| {
-            let is_padded = |dim: usize| self.overreach(tile)[dim] as i64 <= -self.window[dim].high;
-            is_padded(0) && is_padded(1) && growth(tile) <= budget.spare_bytes
-        })?;
-        budget.spare_bytes -= growth(tile);
+        exist: impl Fn(&[Cover]) -> bool,
+    ) -> Option<Vec<Cover>> {
+        let growth = |tile: &[Cover]| if exist(tile) { 0 } else { self.growth(tile) };
+        let is_padded = |cover: &Cover| cover.overreach() as i64 <= -cover.window.high;
+        let tile = (self.worthwhile(budget).into_iter())
+            .find(|tile| tile.iter().all(is_padded) && growth(tile) <= budget.spare_bytes)?;
+        budget.spare_bytes -= growth(&tile);
         Some(tile)
     }
 }
 
-/// How many more elements along each spatial dimension a convolution's input should be given.
+/// How many more elements along each spatial dimension a convolution's input should be given. That
+/// is enough for the best tile in any model.
 pub(crate) fn padding_to_whole_tiles(computation: &Computation, inst: Inst) -> Vec<usize> {
     let mut extra = vec![0; computation[inst].shapes[0].rank() - 2];
     let has_weights = matches!(computation.op(computation[inst].operands[1]), Op::Constant(_));
-    if let Some(problem) = Problem::new(computation, inst).filter(|_| has_weights) {
-        let budgets =
-            [false, true].map(|ignores_batch| Budget { ignores_batch, ..Budget::UNLIMITED });
-        for tile in budgets.iter().flat_map(|budget| problem.worthwhile(budget)) {
-            extra
-                .iter_mut()
-                .zip(problem.overreach(tile))
-                .for_each(|(most, n)| *most = n.max(*most));
-        }
+    let Some(problem) = Problem::new(computation, inst).filter(|_| has_weights) else {
+        return extra;
+    };
+    for (bytes_per_cycle, ignores_batch) in
+        itertools::iproduct!([CACHED_BYTES, UNCACHED_BYTES], [false, true])
+    {
+        let budget = Budget { spare_bytes: usize::MAX, bytes_per_cycle, ignores_batch };
+        let best = problem.worthwhile(&budget).into_iter().next().unwrap_or_default();
+        extra.iter_mut().zip(best).for_each(|(most, cover)| *most = cover.overreach().max(*most));
     }
     extra
 }

@@ -1,54 +1,53 @@
 //! Transforms a filter, in `f64` and at compile time.
 
 use super::Winograd;
+use super::problem::{Cover, over, points};
 use firnc_base::{ElementType::F32, Literal, Shape};
+use itertools::{Itertools, izip};
 
 impl Winograd<'_> {
-    /// The weights by tap and then by feature of a stride, with zeros beyond the filter.
-    fn by_strides(&self, weights: &Literal) -> Literal {
-        let ([down, across, inputs], dims) = (self.problem.features(), &weights.shape().dims);
-        if down * across == 1 {
-            return weights.clone();
-        }
-        let (columns, plane) = (self.problem.taps(1), inputs * dims[3]);
-        let shape = Shape::new(F32, [self.problem.taps(0), columns, down, across, plane]);
-        Literal::build(shape, |result: &mut [f32]| {
-            for (tap, source) in weights.elements().chunks_exact(plane).enumerate() {
-                let (row, column) = (tap / dims[1], tap % dims[1]);
-                let stride = row / down * columns + column / across;
-                let position = (stride * down + row % down) * across + column % across;
-                result[position * plane..][..plane].copy_from_slice(source);
+    /// By the point, the piece, the element of a stride, the input and the output.
+    pub(super) fn transform_weights(&self, weights: &Literal) -> Literal {
+        let (problem, tile) = (&self.problem, &self.tile[..]);
+        let (inputs, outputs) = (problem.inputs() / problem.groups, problem.outputs());
+        let dims = [points(tile), over(tile, Cover::pieces), problem.stride(), inputs, outputs];
+        let planes = Vec::from_iter(weights.elements().chunks_exact(inputs * outputs));
+        Literal::build(Shape::new(F32, dims), |result: &mut [f32]| {
+            let places = itertools::iproduct!(
+                self.each(|cover| cover.transform.products()),
+                self.each(Cover::pieces),
+                self.each(|cover| cover.window.stride)
+            );
+            for ((point, piece, within), result) in places.zip(result.chunks_mut(inputs * outputs))
+            {
+                let shares = izip!(tile, point, piece, within)
+                    .map(|(&cover, point, piece, within)| shares(cover, point, piece, within));
+                let term = |taps: Vec<(usize, f64)>| {
+                    let position =
+                        izip!(tile, &taps).fold(0, |at, (it, tap)| at * it.window.size + tap.0);
+                    (planes[position], taps.iter().map(|tap| tap.1).product())
+                };
+                weighted_sum(&Vec::from_iter(shares.multi_cartesian_product().map(term)), result);
             }
         })
     }
+}
 
-    pub(super) fn transform_weights(&self, weights: &Literal) -> Literal {
-        const CHUNK: usize = 512;
-        let (weights, outputs) = (self.by_strides(weights), self.problem.output.dims[3]);
-        let inputs = self.problem.features().iter().product::<usize>();
-        let ([down, across], plane) = (self.tile, inputs * outputs);
-        let matrix: Vec<Vec<f64>> = (0..self.points())
-            .map(|point| {
-                let rows = down.weight_row(point / across.products());
-                let columns = across.weight_row(point % across.products());
-                rows.iter().flat_map(|row| columns.iter().map(move |column| row * column)).collect()
-            })
-            .collect();
-        Literal::build(Shape::new(F32, [self.points(), inputs, outputs]), |result: &mut [f32]| {
-            for start in (0..plane).step_by(CHUNK) {
-                let length = CHUNK.min(plane - start);
-                for (coefficients, result) in matrix.iter().zip(result.chunks_exact_mut(plane)) {
-                    let mut sums = [0.0; CHUNK];
-                    let taps =
-                        coefficients.iter().zip(weights.elements::<f32>().chunks_exact(plane));
-                    for (coefficient, tap) in taps.filter(|tap| *tap.0 != 0.0) {
-                        let pairs = sums.iter_mut().zip(&tap[start..][..length]);
-                        pairs.for_each(|(sum, &weight)| *sum += coefficient * f64::from(weight));
-                    }
-                    let pairs = result[start..][..length].iter_mut().zip(&sums);
-                    pairs.for_each(|(result, &sum)| *result = sum as f32);
-                }
-            }
-        })
+/// The taps along one dimension that go into a factor, each with its coefficient.
+fn shares(cover: Cover, point: usize, piece: usize, within: usize) -> Vec<(usize, f64)> {
+    let taps = (piece * cover.transform.taps..).map(|tap| tap * cover.window.stride + within);
+    let shares = taps.zip(cover.transform.weight_row(point));
+    shares.filter(|&(tap, coefficient)| tap < cover.window.size && coefficient != 0.0).collect()
+}
+
+fn weighted_sum(terms: &[(&[f32], f64)], result: &mut [f32]) {
+    const CHUNK: usize = 512;
+    for (index, result) in result.chunks_mut(CHUNK).enumerate() {
+        let mut sums = [0.0; CHUNK];
+        for (plane, coefficient) in terms {
+            let pairs = sums.iter_mut().zip(&plane[index * CHUNK..]);
+            pairs.for_each(|(sum, &weight)| *sum += coefficient * f64::from(weight));
+        }
+        result.iter_mut().zip(sums).for_each(|(result, sum)| *result = sum as f32);
     }
 }

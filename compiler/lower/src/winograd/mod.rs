@@ -4,18 +4,21 @@
 
 mod choice;
 mod filter;
+mod problem;
 mod transform;
 
 pub(crate) use choice::padding_to_whole_tiles;
 
 use crate::classes::flows_elementwise;
 use crate::formula::{Expression, Formula};
-use crate::index::Index;
-use crate::memory::{Access, BufferId, Buffers, View, spread_pitch};
+use crate::index::{Index, Var};
+use crate::memory::{Access, BufferId, Buffers, View, coordinates, spread_pitch};
 use crate::nest::{Nest, NestBuilder, TermId};
-use choice::{Budget, Problem};
+use choice::Budget;
 use firnc_base::{BinaryOp, ElementType::F32, Shape};
-use firnc_hlo::{Computation, Value, WindowDim};
+use firnc_hlo::{Computation, Value};
+use itertools::{Itertools, izip};
+use problem::{Cover, Problem, points};
 use rustc_hash::FxHashMap;
 use transform::Transform;
 
@@ -25,8 +28,8 @@ const MAX_EPILOGUE_COST: usize = 8;
 /// What the convolutions of one model share.
 pub(crate) struct Weights {
     budget: Budget,
-    /// By the filter, the tile and the features of a stride.
-    transformed: FxHashMap<(BufferId, [Transform; 2], [usize; 3]), BufferId>,
+    /// By the filter, and each dimension's transform and stride.
+    transformed: FxHashMap<(BufferId, Vec<(Transform, usize)>), BufferId>,
 }
 
 impl Weights {
@@ -37,12 +40,14 @@ impl Weights {
 
 struct Winograd<'a> {
     problem: Problem<'a>,
-    tile: [Transform; 2],
+    tile: Vec<Cover>,
 }
 
 /// An array with a vector of features for each point of each tile.
 struct Transformed {
     view: View,
+    /// The batch, and for each spatial dimension the tiles and their phases.
+    places: Vec<usize>,
     features: usize,
 }
 
@@ -57,26 +62,30 @@ pub(crate) fn nests(
     let (inst, problem) =
         instructions.iter().find_map(|&inst| Some((inst, Problem::new(computation, inst)?)))?;
     let (convolution, operands) = (inst.value(0), &computation[inst].operands);
-    let (filter, features) = (expression.arrays.get(&operands[1])?.buffer, problem.features());
+    let filter = expression.arrays.get(&operands[1])?.buffer;
     let weights = buffers.constant(filter)?;
     // Transforming would spread an infinite weight to taps that meet only padding.
     let weights =
         weights.elements::<f32>().iter().all(|x| x.is_finite()).then(|| weights.clone())?;
-    let tile =
-        problem.choose(budget, |tile| transformed.contains_key(&(filter, tile, features)))?;
+    let key = |tile: &[Cover]| {
+        (filter, tile.iter().map(|cover| (cover.transform, cover.window.stride)).collect())
+    };
+    let tile = problem.choose(budget, |tile| transformed.contains_key(&key(tile)))?;
     let winograd = Winograd { tile, problem };
     let weights = *transformed
-        .entry((filter, tile, features))
+        .entry(key(&winograd.tile))
         .or_insert_with(|| buffers.add_constant(winograd.transform_weights(&weights)));
 
-    let factors = winograd.allocate(features.iter().product(), buffers);
-    let products = winograd.allocate(winograd.problem.output.dims[3], buffers);
+    let problem = &winograd.problem;
+    let factors =
+        winograd.allocate(Cover::input_tiles, problem.stride() * problem.inputs(), buffers);
+    let products = winograd.allocate(Cover::tiles, problem.outputs(), buffers);
     let mut nests = vec![
         winograd.transform_input(Formula::new(expression, buffers), operands[0], &factors),
         winograd.multiply(&factors, weights, &products, buffers),
     ];
 
-    let fuses = winograd.problem.overhang(winograd.tile) == [0, 0]
+    let fuses = winograd.whole_tiles() == *problem.output
         && instructions.iter().filter_map(|&inst| computation[inst].op.cost()).sum::<usize>()
             <= MAX_EPILOGUE_COST
         && (root == convolution || flows_elementwise(computation, convolution));
@@ -106,70 +115,71 @@ impl Transformed {
 }
 
 impl Winograd<'_> {
-    /// The batch, and the tiles down and across.
-    fn places(&self) -> [usize; 3] {
-        let [rows, columns] = self.problem.tiles(self.tile);
-        [self.problem.output.dims[0], rows, columns]
-    }
-
-    fn points(&self) -> usize {
-        self.tile[0].products() * self.tile[1].products()
+    /// In row-major order, the coordinates in a box that has a `size` for each dimension.
+    fn each(&self, size: fn(Cover) -> usize) -> impl Iterator<Item = Vec<usize>> + Clone {
+        self.tile.iter().map(|&cover| 0..size(cover)).multi_cartesian_product()
     }
 
     fn whole_tiles(&self) -> Shape {
-        let ([batch, rows, columns], features) = (self.places(), self.problem.output.dims[3]);
-        Shape::new(
-            F32,
-            [batch, rows * self.tile[0].outputs, columns * self.tile[1].outputs, features],
-        )
+        let mut shape = self.problem.output.clone();
+        izip!(&mut shape.dims[1..], &self.tile).for_each(|(size, cover)| *size = cover.covered());
+        shape
     }
 
-    fn allocate(&self, features: usize, buffers: &mut Buffers) -> Transformed {
-        let pitch = spread_pitch(self.points() * features);
-        let shape = Shape::new(F32, [&self.places()[..], &[pitch]].concat());
-        Transformed { view: buffers.add_temporary(shape), features }
+    fn allocate(
+        &self,
+        tiles: fn(Cover) -> usize,
+        features: usize,
+        buffers: &mut Buffers,
+    ) -> Transformed {
+        let mut places = vec![self.problem.output.dims[0]];
+        places.extend(self.tile.iter().flat_map(|&cover| [tiles(cover), cover.phases()]));
+        let pitch = spread_pitch(points(&self.tile) * features);
+        let view = buffers.add_temporary(Shape::new(F32, [&places[..], &[pitch]].concat()));
+        Transformed { view, places, features }
     }
 
     /// The coordinates of an element of the tile at `place`.
-    fn in_tile(&self, place: &[Index], offsets: [i64; 2], feature: &Index) -> [Index; 4] {
-        let [row, column] =
-            [0, 1].map(|dim| place[dim + 1].clone() * self.tile[dim].outputs as i64 + offsets[dim]);
-        [place[0].clone(), row, column, feature.clone()]
+    fn in_tile(&self, place: &[Index], offsets: &[usize], feature: &Index) -> Vec<Index> {
+        let along = |(cover, [tile, phase], &offset): (&Cover, &[Index; 2], &usize)| {
+            let step = tile.clone() * cover.transform.outputs as i64 + offset as i64;
+            step * cover.phases() as i64 + phase.clone()
+        };
+        let spatial = izip!(&self.tile, place[1..].as_chunks().0, offsets).map(along);
+        [place[0].clone()].into_iter().chain(spatial).chain([feature.clone()]).collect()
     }
 
-    /// Transforms each column of the tile that `element` gives, and then each row.
-    fn both_ways(
+    /// Transforms the row-major `elements` of a tile along one dimension after another.
+    fn along_each_dim(
         &self,
-        formula: &mut Formula,
+        nest: &mut NestBuilder,
         transform: fn(Transform, &mut NestBuilder, &[TermId]) -> Vec<TermId>,
-        element: impl Fn(&mut Formula, usize, usize) -> TermId,
-    ) -> Vec<Vec<TermId>> {
-        let [down, across] = self.tile;
-        let column = |column| {
-            let inputs: Vec<_> =
-                (0..down.products()).map(|row| element(formula, row, column)).collect();
-            transform(down, &mut formula.nest, &inputs)
-        };
-        let columns: Vec<_> = (0..across.products()).map(column).collect();
-        let row = |row: usize| {
-            let inputs: Vec<_> = columns.iter().map(|column| column[row]).collect();
-            transform(across, &mut formula.nest, &inputs)
-        };
-        (0..columns[0].len()).map(row).collect()
+        mut elements: Vec<TermId>,
+    ) -> Vec<TermId> {
+        // Each turn takes the first dimension, and leaves it as the last.
+        for cover in &self.tile {
+            let lines = elements.len() / cover.transform.products();
+            let line = |first| Vec::from_iter(elements[first..].iter().copied().step_by(lines));
+            elements =
+                (0..lines).flat_map(|it| transform(cover.transform, nest, &line(it))).collect();
+        }
+        elements
     }
 
     fn transform_input(&self, mut formula: Formula, input: Value, factors: &Transformed) -> Nest {
-        let (window, features) = (self.problem.window, self.problem.features());
-        let (place, within) = (formula.nest.axes(&self.places()), formula.nest.axes(&features));
-        let tile = self.both_ways(&mut formula, Transform::input, |formula, row, column| {
-            let mut at = self.in_tile(&place, [row as i64, column as i64], &within[2]);
-            for (dim, WindowDim { stride, low, .. }) in window.iter().enumerate() {
-                at[dim + 1] = at[dim + 1].clone() * *stride as i64 + within[dim].clone() - *low;
+        let features = [self.problem.strides(), vec![self.problem.inputs()]].concat();
+        let (place, within) = (formula.nest.axes(&factors.places), formula.nest.axes(&features));
+        let element = |offsets: Vec<usize>| {
+            let mut at = self.in_tile(&place, &offsets, &within[self.tile.len()]);
+            for (at, window, within) in izip!(&mut at[1..], self.problem.window, &within) {
+                *at = at.clone() * window.stride as i64 + within.clone() - window.low;
             }
             formula.element(input, &at)
-        });
+        };
+        let elements = self.each(|cover| cover.transform.products()).map(element).collect();
+        let tile = self.along_each_dim(&mut formula.nest, Transform::input, elements);
         let feature = Index::position(&within, &features);
-        for (point, &value) in (0..).zip(tile.iter().flatten()) {
+        for (point, value) in (0..).zip(tile) {
             formula.nest.store(factors.at(&place, Index::from(point), &feature), value);
         }
         formula.nest.finish()
@@ -182,14 +192,26 @@ impl Winograd<'_> {
         products: &Transformed,
         buffers: &Buffers,
     ) -> Nest {
-        let weights = View::dense(weights, &buffers[weights].shape.dims);
-        let mut nest = NestBuilder::default();
-        let (point, place) = (nest.axis(self.points()), nest.axes(&self.places()));
-        let (output, input) = (nest.axis(products.features), nest.reduced_axis(factors.features));
-        let x = nest.load(factors.at(&place, point.clone(), &input.into()), F32);
-        let weight = nest.load(weights.at(&[point.clone(), input.into(), output.clone()]), F32);
+        let (problem, mut nest) = (&self.problem, NestBuilder::default());
+        let [inputs, outputs] = [problem.inputs(), problem.outputs()].map(|it| it / problem.groups);
+        let (point, place) = (nest.axis(points(&self.tile)), nest.axes(&products.places));
+        let group = nest.axis(problem.groups);
+        let output = group.clone() * outputs as i64 + nest.axis(outputs);
+        let counts = Vec::from_iter(self.tile.iter().map(|cover| cover.pieces()));
+        let pieces: Vec<Var> = counts.iter().map(|&count| nest.reduced_axis(count)).collect();
+        let [within, input] = [problem.stride(), inputs].map(|extent| nest.reduced_axis(extent));
+
+        let mut source = place.clone();
+        for (tile, &piece) in source[1..].iter_mut().step_by(2).zip(&pieces) {
+            *tile = tile.clone() + piece;
+        }
+        let feature = within * problem.inputs() as i64 + group * inputs as i64 + input;
+        let x = nest.load(factors.at(&source, point.clone(), &feature), F32);
+        let piece = Index::position(&coordinates(&pieces), &counts);
+        let at = [point.clone(), piece, within.into(), input.into(), output.clone()];
+        let weight = nest.load(View::dense(weights, &buffers[weights].shape.dims).at(&at), F32);
         let product = nest.binary(BinaryOp::Multiply, x, weight);
-        let sum = nest.fold(BinaryOp::Add, vec![input], product);
+        let sum = nest.fold(BinaryOp::Add, [pieces, vec![within, input]].concat(), product);
         nest.store(products.at(&place, point, &output), sum);
         nest.finish()
     }
@@ -203,18 +225,15 @@ impl Winograd<'_> {
         (root, output): (Value, &View),
     ) -> Nest {
         let (place, feature) =
-            (formula.nest.axes(&self.places()), formula.nest.axis(products.features));
-        let tile = self.both_ways(&mut formula, Transform::output, |formula, row, column| {
-            let point = (row * self.tile[1].products() + column) as i64;
-            formula.nest.load(products.at(&place, point.into(), &feature), F32)
-        });
-        for (row, sums) in (0..).zip(tile) {
-            for (column, sum) in (0..).zip(sums) {
-                let at = self.in_tile(&place, [row, column], &feature);
-                formula.define(convolution, &at, sum);
-                let value = formula.element(root, &at);
-                formula.nest.store(output.at(&at), value);
-            }
+            (formula.nest.axes(&products.places), formula.nest.axis(products.features));
+        let load = |point: i64| formula.nest.load(products.at(&place, point.into(), &feature), F32);
+        let elements = (0..points(&self.tile) as i64).map(load).collect();
+        let sums = self.along_each_dim(&mut formula.nest, Transform::output, elements);
+        for (offsets, sum) in self.each(|cover| cover.transform.outputs).zip(sums) {
+            let at = self.in_tile(&place, &offsets, &feature);
+            formula.define(convolution, &at, sum);
+            let value = formula.element(root, &at);
+            formula.nest.store(output.at(&at), value);
         }
         formula.nest.finish()
     }

@@ -4,6 +4,8 @@
 use crate::nest::{NestBuilder, Term, TermId};
 use firnc_base::{BinaryOp, ElementType, Literal};
 
+const MAX_PRODUCTS: usize = 8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Transform {
     pub outputs: usize,
@@ -11,31 +13,35 @@ pub(super) struct Transform {
 }
 
 impl Transform {
-    /// Those that suit a filter, the largest first. More than six points would cost too much
-    /// accuracy in `f32`.
-    pub(super) fn candidates(taps: usize) -> Vec<Self> {
-        let outputs: &[usize] = match taps {
-            1 => &[1],
-            2 => &[5, 3],
-            3 => &[4, 2],
-            4 => &[3],
-            5 => &[2],
-            _ => &[],
-        };
-        outputs.iter().map(|&outputs| Self { outputs, taps }).collect()
+    /// Those that suit a filter, whole or in pieces. Pieces as long as the tile's outputs can share
+    /// the transformed inputs. With one tap each, that is direct convolution.
+    pub(super) fn candidates(taps: usize) -> impl Iterator<Item = Self> {
+        let whole = (2..MAX_PRODUCTS).rev().map(move |outputs| Self { outputs, taps });
+        let whole = whole.filter(|it| it.taps > 1);
+        let in_pieces = (1..taps.clamp(2, MAX_PRODUCTS)).map(|taps| Self { outputs: taps, taps });
+        whole.chain(in_pieces).filter(|it| it.products() <= MAX_PRODUCTS)
     }
 
     pub(super) fn products(self) -> usize {
         self.outputs + self.taps - 1
     }
 
+    /// About how many it takes for each product, on the way in or out.
+    pub(super) fn instructions(self) -> usize {
+        self.points().len() / 2
+    }
+
     /// The points besides infinity. They come in opposite pairs, which share most of their sums.
-    /// 5/8 and 3/2 keep the coefficients closer to one, and the error smaller, than 1 and 2 do.
+    /// These eighths keep the coefficients closer to one, and the error smaller, than whole numbers.
     fn points(self) -> &'static [f64] {
         match self.products() {
             1 => &[],
+            3 => &[1.0, -1.0],
             4 => &[0.0, 1.0, -1.0],
-            _ => &[0.0, 0.625, -0.625, 1.5, -1.5],
+            5 => &[0.375, -0.375, 1.25, -1.25],
+            6 => &[0.0, 0.625, -0.625, 1.5, -1.5],
+            7 => &[0.375, -0.375, 0.875, -0.875, 1.625, -1.625],
+            _ => &[0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0],
         }
     }
 
@@ -76,8 +82,9 @@ impl Transform {
             let pair = |i: usize| {
                 (self.points()[i].powi(power as i32), nest.binary(op, products[i], products[i + 1]))
             };
-            let mut terms: Vec<_> = (1..self.points().len()).step_by(2).map(pair).collect();
-            terms.extend((power == 0 && products.len() > 1).then_some((1.0, products[0])));
+            let zeros = self.points().len() % 2;
+            let mut terms: Vec<_> = (zeros..self.points().len()).step_by(2).map(pair).collect();
+            terms.extend((power < zeros).then_some((1.0, products[0])));
             terms
                 .extend((power == self.outputs - 1).then_some((1.0, products[products.len() - 1])));
             sum(nest, terms)

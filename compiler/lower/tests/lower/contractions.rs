@@ -70,37 +70,6 @@ fn convolutions() {
 }
 
 #[test]
-fn winograd_convolutions() {
-    for (size, side, batch) in [(3, 16, 1), (3, 13, 2), (5, 10, 1)] {
-        let (pad, shape) = (size / 2, format!("f32[{batch},{side},{side},40]"));
-        let program = case(format!(
-            "x = {shape} parameter(0)
-             k = f32[{size},{size},40,40] parameter(1)
-             y = {shape} convolution(x, k), dim_labels=b01f_01io->b01f,
-                 window={{size={size}x{size} pad={pad}_{pad}x{pad}_{pad}}}
-             ROOT r = {shape} add(y, x)"
-        ));
-        assert!(program.weights(1).check().schedules().contains("algorithm=winograd"));
-    }
-}
-
-#[test]
-fn winograd_convolutions_with_strides_or_two_taps() {
-    for (size, stride, side, inputs) in
-        [(7, 2, 41, 3), (5, 2, 20, 24), (4, 2, 22, 40), (2, 1, 12, 96)]
-    {
-        let outputs = (side + 3 - size) / stride + 1;
-        let program = case(format!(
-            "x = f32[1,{side},{side},{inputs}] parameter(0)
-             k = f32[{size},{size},{inputs},64] parameter(1)
-             ROOT y = f32[1,{outputs},{outputs},64] convolution(x, k), dim_labels=b01f_01io->b01f,
-                 window={{size={size}x{size} stride={stride}x{stride} pad=1_2x2_1}}"
-        ));
-        assert!(program.weights(1).check().schedules().contains("algorithm=winograd"), "{size}");
-    }
-}
-
-#[test]
 fn an_inverted_residual_block_slides_through_a_ring() {
     for (stride, rows, columns) in [(1, 45, 60), (2, 23, 30)] {
         let program = case(format!(

@@ -10,4 +10,5 @@ mod ordering;
 mod pairs;
 mod schedules;
 mod tables;
+mod tiles;
 mod zeros;

@@ -217,7 +217,8 @@ impl Emitter<'_> {
                 };
                 point.define(site.nest, Term::Reduced, &Vec::from_iter(buffers.iter().map(load)));
             }
-            let together = if size > 1 { points.len() } else { 1 };
+            // With lookups a function is so short that the core overlaps those of a row by itself.
+            let together = if size > 1 || !this.target.lookup { points.len() } else { 1 };
             this.epilogue(site, points, together);
         };
         // LLVM keeps the odd rows in registers. If they had to outlast the loop it would spill

@@ -73,22 +73,13 @@ fn cast<'a>(node: &Node<'a>) -> Result<Tensor<'a>> {
         .convert(to))
 }
 
-/// Chebyshev fits to `exp(z²) erfc(z) / t` in `2t - 1`, where `t = 2 / (2 + z)`, for all `z ≥ 0`.
-/// The highest power comes first, and the errors are 5.14e-9 and 7.18e-18.
-const ERFC_F32: &[f64] = &[
-    -1.97733429e-06,
-    4.20878746e-05,
-    -3.11484371e-05,
-    -0.000299199669,
-    0.000425197107,
-    0.00152899732,
-    -0.00324104592,
-    -0.0107515693,
-    0.018221237,
-    0.139735726,
-    0.343580341,
-    0.510791357,
-];
+/// A quotient for `exp(z²) erfc(z)`, up to where `erfc` is zero in `f32`. The highest powers come
+/// first. Its relative error, 9.3e-8 × (1 + z² / 2), is about what rounding `z²` costs anyway.
+const ERFC_ABOVE: &[f64] = &[0.0832911943, 0.438696519, 0.975095732, 1.0];
+const ERFC_BELOW: &[f64] = &[0.147671502, 0.776558118, 1.81229047, 2.10346987, 1.0];
+const ERFC_REACH: f64 = 10.1;
+/// A Chebyshev fit to `exp(z²) erfc(z) / t` in `2t - 1`, where `t = 2 / (2 + z)`, for all `z ≥ 0`.
+/// Its error is 7.18e-18.
 const ERFC_F64: &[f64] = &[
     1.2565872268596197e-09,
     -1.0739706490607777e-09,
@@ -121,10 +112,17 @@ const ERFC_F64: &[f64] = &[
 
 /// It keeps its relative accuracy in the tail, where `1 - erf(x)` has none.
 pub(super) fn erfc(x: Tensor) -> Tensor {
-    let coefficients = if x.element() == F64 { ERFC_F64 } else { ERFC_F32 };
-    let t = 2 / (2 + x.abs());
-    let u = 2 * t - 1;
-    let fit = coefficients[1..].iter().fold(x.scalar_like(coefficients[0]), |sum, &c| sum * u + c);
-    let tail = (-x.square()).exp() * t * fit;
+    let scaled = if x.element() == F64 {
+        let t = 2 / (2 + x.abs());
+        t * polynomial(ERFC_F64, 2 * t - 1)
+    } else {
+        let z = x.abs().min(ERFC_REACH);
+        polynomial(ERFC_ABOVE, z) / polynomial(ERFC_BELOW, z)
+    };
+    let tail = (-x.square()).exp() * scaled;
     x.less(0).select(2 - tail, tail)
+}
+
+fn polynomial<'a>(coefficients: &[f64], x: Tensor<'a>) -> Tensor<'a> {
+    coefficients[1..].iter().fold(x.scalar_like(coefficients[0]), |sum, &c| sum * x + c)
 }

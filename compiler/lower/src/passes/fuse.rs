@@ -6,7 +6,7 @@
 
 use crate::classes::{has_formula, is_contraction, is_view, widens_bytes};
 use firnc_base::{BinaryOp, Result, named_enum, row_major_strides};
-use firnc_hlo::{Computation, Inst, Instruction, Op, Rebuild, Users, Value};
+use firnc_hlo::{Computation, DotDims, Inst, Instruction, Op, Rebuild, Users, Value};
 use rustc_hash::FxHashMap;
 
 /// Bounds the size of a kernel, and the depth of recursion in making one.
@@ -215,10 +215,17 @@ fn reading(instruction: &Instruction, position: usize, dims: &[usize]) -> Readin
         Op::Reshape { .. } if have_common_axes(dims, &result.dims) => Reading::Regular,
         Op::Reshape { .. } | Op::Slice(_) | Op::Reverse { .. } => Reading::Irregular,
         Op::Reduce { .. } if is_array => Reading::Irregular,
+        // The matrix of a product with a vector.
+        Op::Dot(it) if count == result.count() * steps(it, position, dims) => Reading::Irregular,
         // A start is worked out once for a whole window, outside the innermost loops.
         Op::Gather { .. } if position == 1 => Reading::Irregular,
         _ => Reading::Repeated,
     }
+}
+
+/// The terms of each sum of a product, from the `dims` of one of its operands.
+fn steps(dot: &DotDims, position: usize, dims: &[usize]) -> usize {
+    [&dot.lhs_contracting, &dot.rhs_contracting][position].iter().map(|&dim| dims[dim]).product()
 }
 
 /// Whether one list of axes gives both shapes by merging neighbours.

@@ -32,6 +32,8 @@ pub struct Target {
     pub l1_bytes: usize,
     /// The cache that one core has to itself.
     pub l2_bytes: usize,
+    /// How many bytes that cache gives in a cycle.
+    pub l2_bytes_per_cycle: usize,
     pub pointer_bytes: usize,
     /// Whether there can be threads. Without them no work is split into tasks.
     pub threads: bool,
@@ -41,6 +43,11 @@ impl Target {
     /// How many elements fill a vector register.
     pub fn lanes(&self, element: ElementType) -> usize {
         (self.vector_bytes / element.bytes()).max(1)
+    }
+
+    /// The peak in `f32`, of a core that has two vector units.
+    pub fn flops_per_cycle(&self) -> usize {
+        self.lanes(ElementType::F32) * if self.fused_multiply_add { 4 } else { 2 }
     }
 
     /// The type of loop counters and offsets.

@@ -19,6 +19,7 @@ fn target(has_everything: bool) -> Target {
         square_root_bytes: if has_everything { 8 } else { 0 },
         l1_bytes: 32 << 10,
         l2_bytes: 1 << 20,
+        l2_bytes_per_cycle: 56,
         pointer_bytes: 8,
         threads: true,
     }

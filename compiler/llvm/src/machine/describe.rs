@@ -21,6 +21,7 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
         square_root_bytes: 8,
         l1_bytes: l1_kib << 10,
         l2_bytes: l2_kib << 10,
+        l2_bytes_per_cycle: 24,
         pointer_bytes: triple.pointer_bytes(),
         threads: triple.hosted,
     };
@@ -42,6 +43,8 @@ pub(super) fn target(triple: &Triple, cpu: &Cpu) -> Target {
                 half_conversion: has("f16c"),
                 pair_products: true,
                 byte_products: has(if avx512 { "avx512vnni" } else { "avxvnni" }),
+                // Only a vector as wide as a line moves a whole line at a time.
+                l2_bytes_per_cycle: if avx512 { 56 } else { plain.l2_bytes_per_cycle },
                 ..plain
             }
         }

@@ -20,13 +20,14 @@ const BARRIER_CYCLES: f64 = 750.0;
 /// since the model may well run on one thread.
 const TRADED_CYCLES: f64 = 1.0 / 32.0;
 /// What a byte less of scratch memory is worth, in a buffer large enough to decide the arena's
-/// size. That is with 64-byte vectors: a core with narrower ones has more cycles to spare.
-const SCRATCH_CYCLES: f64 = 1.0 / 12.0;
+/// size. It is in arithmetic, since a slower core has more cycles to spare.
+const SCRATCH_FLOPS: f64 = 16.0 / 3.0;
 const MODEST_BYTES: usize = 512 << 10;
 /// A step along a nest's innermost axis must cover whole vectors on every CPU.
 const WHOLE_VECTORS: i64 = 16;
-/// With fewer uses than this for each element that it loads, a product waits for its loads.
-const ENOUGH_REUSE: f64 = 10.0;
+/// With less arithmetic than this for each byte that it loads, a product waits for its loads. It is
+/// counted in what the core does while the second cache gives a byte.
+const ENOUGH_REUSE: f64 = 8.75;
 /// The share of its time that it then waits, at half that many uses.
 const WAITING_SHARE: f64 = 0.3;
 /// Weights are prefetched, which hides all but this share of their journey.
@@ -79,8 +80,7 @@ pub(super) fn of(cut: &Cut, nests: &[&Summary], target: &Target, threads: usize)
     };
     let barriers = BARRIER_CYCLES * toll.threads * (nests.len() - 1) as f64;
     let locals = cut.links.iter().filter(|(link, _)| link.is_local);
-    let scratch = SCRATCH_CYCLES
-        * (64 / target.vector_bytes.max(16)) as f64
+    let scratch = SCRATCH_FLOPS / target.flops_per_cycle() as f64
         * locals
             .map(|(link, _)| {
                 link.shape.bytes().saturating_sub(MODEST_BYTES).min(MODEST_BYTES) as f64
@@ -136,7 +136,7 @@ impl Toll {
                 let per_use = if is_innermost { WHOLE_VECTORS / 4 } else { 1 };
                 let more = |count: i64| {
                     let uses = if has_own_rows { inside } else { inside / rows * count / per_use };
-                    (waiting(uses) - waiting(volume(reusing()))).max(0.0)
+                    (waiting(uses, target) - waiting(volume(reusing()), target)).max(0.0)
                 };
                 // The last step has the rows that are left.
                 let left = rows % at_once;
@@ -149,6 +149,7 @@ impl Toll {
 }
 
 /// How much longer a product takes if it uses each element that it loads only `reuse` times.
-fn waiting(reuse: i64) -> f64 {
-    WAITING_SHARE * (ENOUGH_REUSE / reuse.max(1) as f64 - 1.0).max(0.0)
+fn waiting(reuse: i64, target: &Target) -> f64 {
+    let enough = ENOUGH_REUSE * target.flops_per_cycle() as f64 / target.l2_bytes_per_cycle as f64;
+    WAITING_SHARE * (enough / reuse.max(1) as f64 - 1.0).max(0.0)
 }

@@ -77,11 +77,10 @@ impl Summary {
                 None => touches.push(touch),
             }
         }
-        let flops_per_cycle = 4 * target.lanes(firnc_base::ElementType::F32);
         Self {
             axes: nest.axes.clone(),
             bytes: touches.iter().map(|touch| touch.bytes).sum(),
-            cycles: nest.flops() as f64 / flops_per_cycle as f64,
+            cycles: nest.flops() as f64 / target.flops_per_cycle() as f64,
             touches,
         }
     }

@@ -13,8 +13,8 @@ use crate::program::{Kernel, Phase, Program, RegionPath, Schedule, all_kernels, 
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A model that is quicker than this loses more by waking threads than it gains from them.
-const MODEL_CYCLES_FOR_THREADS: f64 = 400_000.0;
+/// A model with less work to share than this loses more by waking threads than it gains from them.
+const MODEL_CYCLES_FOR_THREADS: f64 = 125_000.0;
 /// Once threads are awake, sharing a phase costs about a quarter of this.
 const PHASE_CYCLES_FOR_THREADS: f64 = 6_000.0;
 /// Weights that are used more often than this are worth less to fetch ahead than that costs.
@@ -61,8 +61,9 @@ pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) 
         kernels.push((kernel, cycles, request.and_then(|request| request.threads)));
     }
 
-    let total: f64 = kernels.iter().flat_map(|(_, cycles, _)| cycles).sum();
-    let uses_threads = target.threads && total > MODEL_CYCLES_FOR_THREADS;
+    let phases = kernels.iter().flat_map(|(_, cycles, _)| cycles);
+    let shared: f64 = phases.map(|phase| (phase - PHASE_CYCLES_FOR_THREADS).max(0.0)).sum();
+    let uses_threads = target.threads && shared > MODEL_CYCLES_FOR_THREADS;
     for (kernel, cycles, wanted) in kernels {
         let is_long = cycles.iter().map(|&phase| phase > PHASE_CYCLES_FOR_THREADS);
         kernel.parallel = is_long.map(|is_long| is_long && uses_threads).collect();

@@ -11,11 +11,8 @@ use crate::program::Schedule;
 use firnc_base::Target;
 pub(super) use operand::{Lanes, Operand, Role};
 
-const L2_BYTES_PER_CYCLE: f64 = 56.0;
 /// A loop with pairs fills the core's queues sooner, so fewer of its loads are under way at once.
 const PAIRED_L2_BYTES_PER_CYCLE: f64 = 36.0;
-/// A core whose vectors are less than a line moves half a line at a time.
-const NARROW_L2_BYTES_PER_CYCLE: f64 = 24.0;
 const L3_BYTES_PER_CYCLE: f64 = 24.0;
 /// Far more than cores really trade, since a model may well run on one thread.
 const TRADED_BYTES_PER_CYCLE: f64 = 32.0;
@@ -100,12 +97,8 @@ impl<'a> Model<'a> {
 
     /// The time for the nest, given the time to issue its instructions.
     pub(super) fn cycles(&self, schedule: &Schedule, issue: f64) -> f64 {
-        let is_paired = schedule.pairs(self.nest).is_some();
-        let bandwidth = match self.target.vector_bytes {
-            ..64 => NARROW_L2_BYTES_PER_CYCLE,
-            _ if is_paired => PAIRED_L2_BYTES_PER_CYCLE,
-            _ => L2_BYTES_PER_CYCLE,
-        };
+        let limit = schedule.pairs(self.nest).map_or(f64::INFINITY, |_| PAIRED_L2_BYTES_PER_CYCLE);
+        let bandwidth = limit.min(self.target.l2_bytes_per_cycle as f64);
         let near = self.missed_bytes(schedule, self.target.l1_bytes) / bandwidth;
         let far = self.missed_bytes(schedule, self.target.l2_bytes) / L3_BYTES_PER_CYCLE;
         let exposed = NEAR_EXPOSED * (near + issue) + FAR_EXPOSED * far;

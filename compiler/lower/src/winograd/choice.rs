@@ -14,10 +14,10 @@ const INSTRUCTION_CYCLES: f64 = 0.375;
 /// Bytes of weights that arrive in a cycle, from the last cache and from memory.
 const CACHED_BYTES: f64 = 24.0;
 const UNCACHED_BYTES: f64 = 6.0;
-/// The most of direct convolution's time that Winograd may take. One with strides loses more that
-/// is not counted: it no longer runs in step with its neighbours.
+/// The most of direct convolution's time that Winograd may take.
 const SHARE: f64 = 0.85;
-const STRIDED_SHARE: f64 = 0.75;
+/// What strides cost, and pieces too: the nests then seldom run in step with their neighbours.
+const OUT_OF_STEP: f64 = 1.13;
 /// Weights up to this size stay in the last cache, and may grow freely.
 const SMALL_MODEL_BYTES: usize = 10_000_000;
 /// Tiles of 6×6, 7×5 and 8×4 round about alike. Larger ones would cost too much accuracy in `f32`.
@@ -50,6 +50,12 @@ fn constant_bytes(computation: &Computation) -> usize {
     computation.insts().map(bytes).sum()
 }
 
+struct Time {
+    arithmetic: f64,
+    /// That, and waiting for weights.
+    total: f64,
+}
+
 impl Problem<'_> {
     fn weight_bytes(&self, steps: usize) -> usize {
         4 * steps * self.outputs()
@@ -68,17 +74,18 @@ impl Problem<'_> {
         over(tile, Cover::pieces) * self.stride() * self.inputs() / self.groups
     }
 
-    /// The time for `sums` sums at each of `places`, each of `steps` terms for each output.
-    fn cycles(&self, places: usize, sums: usize, steps: usize, budget: &Budget) -> f64 {
+    /// `sums` sums at each of `places`, each of `steps` terms for each output.
+    fn products(&self, places: usize, sums: usize, steps: usize, budget: &Budget) -> Time {
         let outputs = self.outputs() / self.groups;
         // Few outputs share their lanes among steps, and then pay for combining those.
         let shared = (steps * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
         let each = (self.groups * shared.min(steps * outputs.div_ceil(16))) as f64 / 2.0;
+        let arithmetic = (self.images(budget) * places * sums) as f64 * each;
         let streaming = self.weight_bytes(sums * steps) as f64 / budget.bytes_per_cycle;
-        ((self.images(budget) * places * sums) as f64 * each).max(streaming)
+        Time { arithmetic, total: arithmetic.max(streaming) }
     }
 
-    fn tiled_cycles(&self, tile: &[Cover], budget: &Budget) -> f64 {
+    fn by_tiles(&self, tile: &[Cover], budget: &Budget) -> Time {
         let places = |tiles: fn(Cover) -> usize| over(tile, |it| tiles(it) * it.phases());
         let across = self.window.last().map_or(1, |dim| dim.stride);
         let input_vectors = self.stride() / across * (across * self.inputs()).div_ceil(16);
@@ -86,8 +93,14 @@ impl Problem<'_> {
             + places(Cover::tiles) * self.outputs().div_ceil(16);
         let instructions: usize = tile.iter().map(|cover| cover.transform.instructions()).sum();
         let each = TRIP_CYCLES + INSTRUCTION_CYCLES * instructions as f64;
-        self.cycles(places(Cover::tiles), points(tile), self.steps(tile), budget)
-            + (self.images(budget) * points(tile) * vectors) as f64 * each
+        let transforms = (self.images(budget) * points(tile) * vectors) as f64 * each;
+
+        let products = self.products(places(Cover::tiles), points(tile), self.steps(tile), budget);
+        let obstacles = [self.stride(), over(tile, Cover::pieces)].into_iter().filter(|&it| it > 1);
+        let factor = OUT_OF_STEP.powi(obstacles.count() as i32);
+        let [arithmetic, total] =
+            [products.arithmetic, products.total].map(|cycles| factor * (cycles + transforms));
+        Time { arithmetic, total }
     }
 
     fn growth(&self, tile: &[Cover]) -> usize {
@@ -97,12 +110,14 @@ impl Problem<'_> {
     /// The tiles that beat direct convolution clearly, the fastest first.
     fn worthwhile(&self, budget: &Budget) -> Vec<Vec<Cover>> {
         let places = self.output.dims[1..=self.window.len()].iter().product();
-        let share = if self.stride() > 1 { STRIDED_SHARE } else { SHARE };
-        let limit = share * self.cycles(places, 1, self.direct_steps(), budget);
-        let cycles = |tile: &Vec<Cover>| self.tiled_cycles(tile, budget);
+        let limit = SHARE * self.products(places, 1, self.direct_steps(), budget).total;
         let tiles = (0..self.window.len()).map(|dim| self.covers(dim)).multi_cartesian_product();
-        let tiles = tiles.filter(|tile| points(tile) <= MAX_POINTS && cycles(tile) < limit);
-        tiles.sorted_by(|a, b| cycles(a).total_cmp(&cycles(b))).collect()
+        let tiles = tiles.filter(|tile| points(tile) <= MAX_POINTS);
+        let timed = tiles.map(|tile| (self.by_tiles(&tile, budget), tile));
+        // A core with narrower vectors takes twice as long over the arithmetic.
+        let sorted = (timed.filter(|(time, _)| time.total < limit))
+            .sorted_by_key(|(time, _)| (time.total + time.arithmetic) as u64);
+        sorted.map(|(_, tile)| tile).collect()
     }
 
     /// The best tile that the input's padding and the budget allow. It is charged to the budget,

@@ -3,7 +3,7 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::{KernelRequest, NestRequest};
-use super::{ahead, search, zeros};
+use super::{ahead, search, short_rows, zeros};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers, Storage};
@@ -80,7 +80,9 @@ impl Scheduler<'_> {
         for nest in kernel.phases.iter_mut().flat_map(Phase::nests_mut) {
             nest.coalesce();
             let lanes = nest.terms.iter().map(|term| self.target.lanes(term.1)).min();
-            nest.fill_vectors(lanes.unwrap_or(1) as i64);
+            let lanes = lanes.unwrap_or(1) as i64;
+            nest.fill_vectors(lanes);
+            short_rows::join(nest, lanes, self.buffers);
             search::block_rows(nest, self.buffers, self.target);
         }
         if let Some(request) = request {

@@ -7,6 +7,7 @@ mod cost;
 mod packing;
 mod request;
 mod search;
+mod short_rows;
 mod text;
 mod zeros;
 

@@ -171,3 +171,36 @@ fn the_rows_of_a_butterfly_share_one_tile() {
     let schedules = program.schedules();
     assert!(schedules.contains("rows=b:5"), "{schedules}");
 }
+
+#[test]
+fn short_rows_are_joined_by_repeating_their_constants() {
+    for (channels, columns, joined) in [(3, 32, 48), (5, 16, 80), (6, 7, 42), (2, 24, 16)] {
+        let (shape, wider) = (format!("f32[1,9,{columns},{channels}]"), columns + 2);
+        let program = case(format!(
+            "x = f32[1,11,{wider},{channels}] parameter(0)
+             k = f32[3,3,1,{channels}] parameter(1)
+             mean = f32[{channels}] parameter(2)
+             y = {shape} convolution(x, k), dim_labels=b01f_01io->b01f,
+                 feature_group_count={channels}, window={{size=3x3}}
+             means = {shape} broadcast(mean), dimensions={{3}}
+             ROOT r = {shape} subtract(y, means)"
+        ));
+        let schedules = program.weights(2).check().schedules();
+        assert!(schedules.contains(&format!(",{joined}/3,3]")), "{schedules}");
+    }
+}
+
+#[test]
+fn a_product_with_a_vector_gathers_its_matrix_in_place() {
+    let program = case(
+        "x = f32[3,40] parameter(0)
+         picks = s32[3,1] parameter(1)
+         all = f32[8,40,50] parameter(2)
+         w = f32[3,40,50] gather(all, picks), offset_dims={1,2}, collapsed_slice_dims={0},
+             start_index_map={0}, index_vector_dim=1, slice_sizes={1,40,50}
+         ROOT y = f32[3,50] dot(x, w), lhs_batch_dims={0}, rhs_batch_dims={0},
+             lhs_contracting_dims={1}, rhs_contracting_dims={1}",
+    );
+    let schedules = program.weights(1).check().schedules();
+    assert_eq!(schedules.matches('[').count(), 1, "{schedules}");
+}

@@ -21,20 +21,22 @@ pub use rows::check_rows;
 
 use firnc_base::{Pass, Pipeline};
 use firnc_hlo::{Computation, Module};
+use std::convert::identity;
 
 /// The passes, in order. One that comes twice has one name, and is switched off as one.
 pub fn pipeline() -> Pipeline<Module> {
-    pipeline_with(|entry| weights::merge_siblings(entry, false), control::pair_steps)
+    let merge_siblings = |entry| weights::merge_siblings(entry, false);
+    pipeline_with([merge_siblings, weights::spare_repeats, control::pair_steps])
 }
 
 /// The same passes, which rewrite weights alike at every batch size so that those can share them.
 pub fn pipeline_for_shared_weights() -> Pipeline<Module> {
-    pipeline_with(|entry| weights::merge_siblings(entry, true), |entry| entry)
+    pipeline_with([|entry| weights::merge_siblings(entry, true), identity, identity])
 }
 
 type Transform = fn(Computation) -> Computation;
 
-fn pipeline_with(merge_siblings: Transform, pair_steps: Transform) -> Pipeline<Module> {
+fn pipeline_with([merge_siblings, spare_repeats, pair_steps]: [Transform; 3]) -> Pipeline<Module> {
     let layout = || optional("layout", "Sinks and cancels transposes and reshapes", layout::run);
     let control = || {
         let summary = "Inlines, trims and hoists out of loops and conditionals";
@@ -62,6 +64,7 @@ fn pipeline_with(merge_siblings: Transform, pair_steps: Transform) -> Pipeline<M
         optional("merge-siblings", "Merges products that share an input", merge_siblings),
         optional("batch-steps", "Multiplies all steps' inputs at once", control::batch_steps),
         optional("merge-sums", "Merges dots that are added together", weights::merge_sums),
+        optional("spare-repeats", "Multiplies rows that repeat only once", spare_repeats),
         control(),
         layout(),
         optional(

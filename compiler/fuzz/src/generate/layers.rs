@@ -37,17 +37,41 @@ impl<'t> Generator<'t> {
 
     /// A convolution with enough pixels and channels for Winograd to pay at any stride or size.
     pub(super) fn wide_convolution(&mut self, x: Tensor<'t>) -> Tensor<'t> {
-        let forms = [(2, 1), (3, 1), (5, 1), (4, 2), (5, 2), (7, 2), (8, 4)];
-        let (size, stride) = self.random.pick(&forms);
-        let [height, width] = [(); 2].map(|()| self.random.range(8..=13) * stride);
-        let [inputs, outputs] = [48 / stride, 48].map(|most| self.random.range(most / 2..=most));
-        let x = self.fit_dims(x, &[1, height, width, inputs]).convert(F32);
-        let window = [(); 2].map(|()| {
-            let [low, high] = [(); 2].map(|()| self.random.signed(0..=size as i64 / 2));
-            WindowDim { stride, low, high, ..WindowDim::of_size(size) }
-        });
-        let shape = x.shape().with_dims([size, size, inputs, outputs]);
-        x.convolve(self.constant(&shape, 0.2 / size as f64), &window, 1)
+        let (rank, groups) = (self.random.pick(&[1, 2, 2, 3]), self.random.pick(&[1, 1, 1, 2]));
+        let [tiles, taps] = [[70, 18], [13, 7], [6, 3]][rank - 1];
+        let (stride, dilation) =
+            self.random.pick(&[(1, 1), (1, 1), (1, 1), (2, 1), (5 - rank, 1), (1, 2), (1, 3)]);
+        let dim = |_| {
+            let size = self.random.range(stride..=taps.max(2 * stride));
+            let reach = (size - 1) * dilation;
+            let [low, high] = [(); 2].map(|()| self.random.signed(0..=reach as i64 / 2));
+            let input =
+                self.random.range(tiles / 2..=tiles) * stride + reach - (low + high) as usize;
+            (input, WindowDim { stride, dilation, low, high, ..WindowDim::of_size(size) })
+        };
+        let (sizes, window): (Vec<_>, Vec<_>) = (0..rank).map(dim).unzip();
+        let [inputs, outputs] =
+            [48 / stride, 48].map(|most| self.random.range(most / 2..=most) / groups);
+        let x = self.fit_dims(x, &[&[1], &sizes[..], &[groups * inputs]].concat()).convert(F32);
+        let mut dims = Vec::from_iter(window.iter().map(|dim| dim.size));
+        let scale = 0.2 / (dims.iter().product::<usize>() as f64).sqrt();
+        dims.extend([inputs, groups * outputs]);
+        x.convolve(self.constant(&x.shape().with_dims(dims), scale), &window, groups)
+    }
+
+    /// A dense layer on rows that are gathered, rows that all edges share, and rows of their own.
+    pub(super) fn messages(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [nodes, edges, width, outputs] = [6, 30, 20, 20].map(|it| self.random.range(1..=it));
+        let x = self.fit_dims(x, &[nodes, width]).convert(F32);
+        let count = self.random.range(1..=3);
+        let piece = |_| match self.random.range(0..=2) {
+            0 => x.take(0, self.indices(&[edges], nodes)),
+            1 => x.index(0, 0).broadcast_to(&[edges, width]),
+            _ => self.operand(&x.shape().with_dims([edges, width])),
+        };
+        let pieces = Vec::from_iter((0..count).map(piece));
+        let rows = self.tracer.concatenate(&pieces, 1);
+        rows.matmul(self.constant(&x.shape().with_dims([count * width, outputs]), 0.2))
     }
 
     /// A dense layer that is large enough for its steps to be taken in pairs.

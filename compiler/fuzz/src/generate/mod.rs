@@ -166,6 +166,7 @@ impl<'t> Generator<'t> {
             (Self::siblings, [0, 0, 1, 1, 3, 0]),
             (Self::space_to_batch, [0, 0, 0, 1, 2, 0]),
             (Self::embedding, [0, 0, 1, 0, 1, 0]),
+            (Self::messages, [0, 0, 1, 0, 0, 0]),
             (Self::recurrent, [0, 0, 1, 0, 3, 0]),
             (Self::wide_recurrent, [0, 0, 1, 0, 1, 0]),
             (Self::reduce, [4, 3, 2, 1, 1, 0]),

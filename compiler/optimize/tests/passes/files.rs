@@ -23,7 +23,7 @@ macro_rules! files {
 
 files! {
     fusions, complex, halves, empty, folding, arithmetic, movement, reductions, layout,
-    convolutions, scales, merging, tables, loops, conditionals, batching, products,
+    convolutions, scales, merging, repeats, tables, loops, conditionals, batching, products,
 }
 
 fn run_file(text: &str) -> String {

@@ -25,18 +25,33 @@ use std::convert::identity;
 
 /// The passes, in order. One that comes twice has one name, and is switched off as one.
 pub fn pipeline() -> Pipeline<Module> {
-    let merge_siblings = |entry| weights::merge_siblings(entry, false);
-    pipeline_with([merge_siblings, weights::spare_repeats, control::pair_steps])
+    pipeline_with(BatchPasses {
+        merge_siblings: |entry| weights::merge_siblings(entry, false),
+        spare_repeats: weights::spare_repeats,
+        pair_steps: control::pair_steps,
+    })
 }
 
 /// The same passes, which rewrite weights alike at every batch size so that those can share them.
 pub fn pipeline_for_shared_weights() -> Pipeline<Module> {
-    pipeline_with([|entry| weights::merge_siblings(entry, true), identity, identity])
+    pipeline_with(BatchPasses {
+        merge_siblings: |entry| weights::merge_siblings(entry, true),
+        spare_repeats: identity,
+        pair_steps: identity,
+    })
 }
 
 type Transform = fn(Computation) -> Computation;
 
-fn pipeline_with([merge_siblings, spare_repeats, pair_steps]: [Transform; 3]) -> Pipeline<Module> {
+/// The passes that rewrite weights in a way that can depend on the batch size.
+struct BatchPasses {
+    merge_siblings: Transform,
+    spare_repeats: Transform,
+    pair_steps: Transform,
+}
+
+fn pipeline_with(passes: BatchPasses) -> Pipeline<Module> {
+    let BatchPasses { merge_siblings, spare_repeats, pair_steps } = passes;
     let layout = || optional("layout", "Sinks and cancels transposes and reshapes", layout::run);
     let control = || {
         let summary = "Inlines, trims and hoists out of loops and conditionals";

@@ -10,16 +10,13 @@ use firnc_base::Literal;
 
 /// Rows that fill more of a vector than this stay apart, since a window can slide over them.
 const FULL_ENOUGH: f64 = 0.75;
-/// Bounds how much the constants grow.
+/// These bound how large the constants grow.
 const MAX_ROWS: i64 = 32;
+const MAX_CONSTANT_BYTES: usize = 2048;
 
 pub(super) fn join(nest: &mut Nest, lanes: i64, buffers: &mut Buffers) {
     let &[.., outer, inner] = &nest.axes[..] else { return };
     let width = inner.extent;
-    let filled = |rows: i64| (rows * width) as f64 / (div_ceil(rows * width, lanes) * lanes) as f64;
-    let choices = (1..=MAX_ROWS).filter(|rows| outer.extent % rows == 0);
-    let rows = choices.fold(1, |best, rows| if filled(rows) > filled(best) { rows } else { best });
-
     let is_joined = |index: &Index| {
         !index.is_steered()
             && [Some((0, 0)), Some((width, 1))].contains(&strides(index, outer, inner))
@@ -29,11 +26,17 @@ pub(super) fn join(nest: &mut Nest, lanes: i64, buffers: &mut Buffers) {
         _ => term.index().is_none_or(is_joined),
     };
     if width as f64 > FULL_ENOUGH * lanes as f64
-        || rows == 1
         || !nest.serial.is_empty()
         || !nest.terms.iter().all(|term| can_join(&term.0))
         || !nest.stores.iter().all(|store| is_joined(&store.to.offset))
     {
+        return;
+    }
+
+    let filled = |rows: i64| (rows * width) as f64 / (div_ceil(rows * width, lanes) * lanes) as f64;
+    let choices = (1..=MAX_ROWS).filter(|rows| outer.extent % rows == 0);
+    let rows = choices.fold(1, |best, rows| if filled(rows) > filled(best) { rows } else { best });
+    if rows == 1 {
         return;
     }
 
@@ -53,10 +56,10 @@ fn strides(index: &Index, outer: Var, inner: Var) -> Option<(i64, i64)> {
     index.stride(outer).zip(index.stride(inner))
 }
 
-/// Whether a load reads the same whole row of a constant at each step of `outer`.
+/// Whether a load reads the same whole row of a small constant at each step of `outer`.
 fn repeats(Access { buffer, offset }: &Access, outer: Var, inner: Var, buffers: &Buffers) -> bool {
     let start = offset.with(inner, &0.into());
-    buffers.constant(*buffer).is_some()
+    buffers.constant(*buffer).is_some_and(|data| data.shape().bytes() <= MAX_CONSTANT_BYTES)
         && !offset.is_steered()
         && strides(offset, outer, inner) == Some((0, 1))
         && start.remainder(inner.extent) == 0.into()

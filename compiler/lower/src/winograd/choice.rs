@@ -69,16 +69,22 @@ impl Problem<'_> {
         self.window.iter().map(|dim| dim.size).product::<usize>() * self.inputs() / self.groups
     }
 
-    /// The terms of the sum at each point of a tile.
-    fn steps(&self, tile: &[Cover]) -> usize {
-        over(tile, Cover::pieces) * self.stride() * self.inputs() / self.groups
+    /// The pieces of the sum at each point of a tile, and the terms of each.
+    fn steps(&self, tile: &[Cover]) -> [usize; 2] {
+        [over(tile, Cover::pieces), self.stride_volume() * self.inputs() / self.groups]
     }
 
-    /// `sums` sums at each of `places`, each of `steps` terms for each output.
-    fn products(&self, places: usize, sums: usize, steps: usize, budget: &Budget) -> Time {
-        let outputs = self.outputs() / self.groups;
+    /// `sums` sums at each of `places`, with `runs` of `run` neighbouring terms for each output.
+    fn products(
+        &self,
+        places: usize,
+        sums: usize,
+        [runs, run]: [usize; 2],
+        budget: &Budget,
+    ) -> Time {
+        let (steps, outputs) = (runs * run, self.outputs() / self.groups);
         // Few outputs share their lanes among steps, and then pay for combining those.
-        let shared = (steps * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
+        let shared = runs * (run * outputs).div_ceil(16) + 4 * outputs.div_ceil(4);
         let each = (self.groups * shared.min(steps * outputs.div_ceil(16))) as f64 / 2.0;
         let arithmetic = (self.images(budget) * places * sums) as f64 * each;
         let streaming = self.weight_bytes(sums * steps) as f64 / budget.bytes_per_cycle;
@@ -86,9 +92,10 @@ impl Problem<'_> {
     }
 
     fn by_tiles(&self, tile: &[Cover], budget: &Budget) -> Time {
-        let places = |tiles: fn(Cover) -> usize| over(tile, |it| tiles(it) * it.phases());
+        let places =
+            |tiles: fn(Cover) -> usize| over(tile, |it| it.blocks() * tiles(it) * it.phases());
         let across = self.window.last().map_or(1, |dim| dim.stride);
-        let input_vectors = self.stride() / across * (across * self.inputs()).div_ceil(16);
+        let input_vectors = self.stride_volume() / across * (across * self.inputs()).div_ceil(16);
         let vectors = places(Cover::input_tiles) * input_vectors
             + places(Cover::tiles) * self.outputs().div_ceil(16);
         let instructions: usize = tile.iter().map(|cover| cover.transform.instructions()).sum();
@@ -96,7 +103,8 @@ impl Problem<'_> {
         let transforms = (self.images(budget) * points(tile) * vectors) as f64 * each;
 
         let products = self.products(places(Cover::tiles), points(tile), self.steps(tile), budget);
-        let obstacles = [self.stride(), over(tile, Cover::pieces)].into_iter().filter(|&it| it > 1);
+        let obstacles =
+            [self.stride_volume(), over(tile, Cover::pieces)].into_iter().filter(|&it| it > 1);
         let factor = OUT_OF_STEP.powi(obstacles.count() as i32);
         let [arithmetic, total] =
             [products.arithmetic, products.total].map(|cycles| factor * (cycles + transforms));
@@ -104,13 +112,13 @@ impl Problem<'_> {
     }
 
     fn growth(&self, tile: &[Cover]) -> usize {
-        self.weight_bytes(points(tile) * self.steps(tile) - self.direct_steps())
+        let [pieces, terms] = self.steps(tile);
+        self.weight_bytes(points(tile) * pieces * terms - self.direct_steps())
     }
 
     /// The tiles that beat direct convolution clearly, the fastest first.
     fn worthwhile(&self, budget: &Budget) -> Vec<Vec<Cover>> {
-        let places = self.output.dims[1..=self.window.len()].iter().product();
-        let limit = SHARE * self.products(places, 1, self.direct_steps(), budget).total;
+        let limit = SHARE * self.products(self.pixels(), 1, [1, self.direct_steps()], budget).total;
         let tiles = (0..self.window.len()).map(|dim| self.covers(dim)).multi_cartesian_product();
         let tiles = tiles.filter(|tile| points(tile) <= MAX_POINTS);
         let timed = tiles.map(|tile| (self.by_tiles(&tile, budget), tile));

@@ -10,7 +10,8 @@ impl Winograd<'_> {
     pub(super) fn transform_weights(&self, weights: &Literal) -> Literal {
         let (problem, tile) = (&self.problem, &self.tile[..]);
         let (inputs, outputs) = (problem.inputs() / problem.groups, problem.outputs());
-        let dims = [points(tile), over(tile, Cover::pieces), problem.stride(), inputs, outputs];
+        let dims =
+            [points(tile), over(tile, Cover::pieces), problem.stride_volume(), inputs, outputs];
         let planes = Vec::from_iter(weights.elements().chunks_exact(inputs * outputs));
         Literal::build(Shape::new(F32, dims), |result: &mut [f32]| {
             let places = itertools::iproduct!(

@@ -46,7 +46,7 @@ struct Winograd<'a> {
 /// An array with a vector of features for each point of each tile.
 struct Transformed {
     view: View,
-    /// The batch, and for each spatial dimension the tiles and their phases.
+    /// The batch, and for each spatial dimension its blocks, their tiles and their phases.
     places: Vec<usize>,
     features: usize,
 }
@@ -78,7 +78,7 @@ pub(crate) fn nests(
 
     let problem = &winograd.problem;
     let factors =
-        winograd.allocate(Cover::input_tiles, problem.stride() * problem.inputs(), buffers);
+        winograd.allocate(Cover::input_tiles, problem.stride_volume() * problem.inputs(), buffers);
     let products = winograd.allocate(Cover::tiles, problem.outputs(), buffers);
     let mut nests = vec![
         winograd.transform_input(Formula::new(expression, buffers), operands[0], &factors),
@@ -133,7 +133,9 @@ impl Winograd<'_> {
         buffers: &mut Buffers,
     ) -> Transformed {
         let mut places = vec![self.problem.output.dims[0]];
-        places.extend(self.tile.iter().flat_map(|&cover| [tiles(cover), cover.phases()]));
+        places.extend(
+            self.tile.iter().flat_map(|&cover| [cover.blocks(), tiles(cover), cover.phases()]),
+        );
         let pitch = spread_pitch(points(&self.tile) * features);
         let view = buffers.add_temporary(Shape::new(F32, [&places[..], &[pitch]].concat()));
         Transformed { view, places, features }
@@ -141,8 +143,9 @@ impl Winograd<'_> {
 
     /// The coordinates of an element of the tile at `place`.
     fn in_tile(&self, place: &[Index], offsets: &[usize], feature: &Index) -> Vec<Index> {
-        let along = |(cover, [tile, phase], &offset): (&Cover, &[Index; 2], &usize)| {
-            let step = tile.clone() * cover.transform.outputs as i64 + offset as i64;
+        let along = |(cover, [block, tile, phase], &offset): (&Cover, &[Index; 3], &usize)| {
+            let tile = block.clone() * cover.tiles() as i64 + tile.clone();
+            let step = tile * cover.transform.outputs as i64 + offset as i64;
             step * cover.phases() as i64 + phase.clone()
         };
         let spatial = izip!(&self.tile, place[1..].as_chunks().0, offsets).map(along);
@@ -199,10 +202,11 @@ impl Winograd<'_> {
         let output = group.clone() * outputs as i64 + nest.axis(outputs);
         let counts = Vec::from_iter(self.tile.iter().map(|cover| cover.pieces()));
         let pieces: Vec<Var> = counts.iter().map(|&count| nest.reduced_axis(count)).collect();
-        let [within, input] = [problem.stride(), inputs].map(|extent| nest.reduced_axis(extent));
+        let [within, input] =
+            [problem.stride_volume(), inputs].map(|extent| nest.reduced_axis(extent));
 
         let mut source = place.clone();
-        for (tile, &piece) in source[1..].iter_mut().step_by(2).zip(&pieces) {
+        for ([_, tile, _], &piece) in izip!(source[1..].as_chunks_mut().0, &pieces) {
             *tile = tile.clone() + piece;
         }
         let feature = within * problem.inputs() as i64 + group * inputs as i64 + input;

@@ -8,6 +8,9 @@ use firnc_hlo::{Computation, Inst, Op, WindowDim};
 const MAX_DIMS: usize = 3;
 /// A group with fewer outputs has too few products to repay their transforms.
 const LEAST_GROUP_OUTPUTS: usize = 8;
+/// A block has at least this many tiles, and this many for each that it shares with the next.
+const BLOCK_TILES: usize = 48;
+const TILES_FOR_EACH_SHARED: usize = 4;
 
 /// An `f32` convolution. One with strides is taken as one without, on an input whose features are
 /// those of all the elements in a stride.
@@ -25,6 +28,8 @@ pub(super) struct Cover {
     pub window: WindowDim,
     /// The size of the output.
     outputs: usize,
+    /// Whether the output has no other spatial dimension.
+    is_signal: bool,
 }
 
 impl<'a> Problem<'a> {
@@ -51,12 +56,16 @@ impl<'a> Problem<'a> {
         self.output.dims[self.window.len() + 1]
     }
 
+    /// The size of the output's spatial dimensions.
+    pub(super) fn pixels(&self) -> usize {
+        self.output.dims[1..=self.window.len()].iter().product()
+    }
+
     pub(super) fn strides(&self) -> Vec<usize> {
         self.window.iter().map(|dim| dim.stride).collect()
     }
 
-    /// How many elements a stride has.
-    pub(super) fn stride(&self) -> usize {
+    pub(super) fn stride_volume(&self) -> usize {
         self.strides().iter().product()
     }
 
@@ -64,7 +73,8 @@ impl<'a> Problem<'a> {
     pub(super) fn covers(&self, dim: usize) -> Vec<Cover> {
         let (window, outputs) = (self.window[dim], self.output.dims[dim + 1]);
         let transforms = Transform::candidates(window.size.div_ceil(window.stride));
-        transforms.map(|transform| Cover { transform, window, outputs }).collect()
+        let is_signal = outputs == self.pixels();
+        transforms.map(|transform| Cover { transform, window, outputs, is_signal }).collect()
     }
 }
 
@@ -79,9 +89,25 @@ impl Cover {
         if self.window.size == 1 { 1 } else { self.window.dilation }
     }
 
-    /// How many tiles each phase of the output has.
-    pub(super) fn tiles(self) -> usize {
+    fn all_tiles(self) -> usize {
         self.outputs.div_ceil(self.phases() * self.transform.outputs)
+    }
+
+    /// Pieces make a band slide, which in a signal would be by single tiles. So a signal goes in
+    /// blocks, each of which transforms all the input that it reads.
+    pub(super) fn blocks(self) -> usize {
+        if !self.is_signal || self.pieces() == 1 {
+            return 1;
+        }
+        let least_tiles = BLOCK_TILES.max(TILES_FOR_EACH_SHARED * (self.pieces() - 1));
+        let most = (self.all_tiles() / least_tiles).max(1);
+        let is_exact = |&blocks: &usize| self.all_tiles().is_multiple_of(blocks);
+        (most / 2 + 1..=most).rfind(is_exact).unwrap_or(most)
+    }
+
+    /// How many tiles each phase of a block has.
+    pub(super) fn tiles(self) -> usize {
+        self.all_tiles().div_ceil(self.blocks())
     }
 
     /// And how many of the input those read.
@@ -91,7 +117,7 @@ impl Cover {
 
     /// The size of the output, were it made of whole tiles.
     pub(super) fn covered(self) -> usize {
-        self.tiles() * self.phases() * self.transform.outputs
+        self.blocks() * self.tiles() * self.phases() * self.transform.outputs
     }
 
     /// How many elements the last tile reads past the last window.

@@ -191,6 +191,17 @@ fn short_rows_are_joined_by_repeating_their_constants() {
 }
 
 #[test]
+fn a_large_constant_is_not_repeated() {
+    let program = case(
+        "x = f32[500,32,3] parameter(0)
+         centres = f32[500,3] parameter(1)
+         all = f32[500,32,3] broadcast(centres), dimensions={0,2}
+         ROOT r = f32[500,32,3] subtract(x, all)",
+    );
+    assert!(program.weights(1).schedules().contains("[500,32,3]"));
+}
+
+#[test]
 fn a_product_with_a_vector_gathers_its_matrix_in_place() {
     let program = case(
         "x = f32[3,40] parameter(0)

@@ -62,6 +62,22 @@ fn a_long_filter_goes_in_pieces_that_share_their_tiles() {
 }
 
 #[test]
+fn a_long_signal_is_transformed_a_block_at_a_time() {
+    for (length, dilation) in [(9600, 1), (9973, 1), (9001, 3)] {
+        let program = convolution(&[[length, 8, 1, dilation]], [1, 1, 16, 16], 0);
+        let lowered = program.check().lower().unwrap();
+        assert!(program.schedules().contains("winograd"));
+        // Only the input, if it has to be padded.
+        assert!(lowered.buffers.len() <= 1, "{length}: {:#?}", lowered.buffers);
+    }
+}
+
+#[test]
+fn one_channel_gains_nothing() {
+    assert!(!convolution(&[[5000, 2001, 1, 1]], [1; 4], 0).schedules().contains("winograd"));
+}
+
+#[test]
 fn every_length_of_filter() {
     for size in 2..=13 {
         check_tiled(&[[60 + size, size, 1, 1]], [1, 1, 48, 64]);

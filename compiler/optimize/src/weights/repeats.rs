@@ -37,14 +37,15 @@ fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
         &Op::Concatenate { dim } if dim == last => graph.operands(rows).to_vec(),
         _ => vec![rows],
     };
-    pieces.iter().any(|&piece| repeats(graph, piece)).then_some(())?;
+    let outputs = *node.dims().last()?;
+    pieces.iter().any(|&piece| repeats(graph, piece, outputs)).then_some(())?;
 
-    let weights = graph.reshape(weights, &[width(graph, input), *node.dims().last()?]);
+    let weights = graph.reshape(weights, &[width(graph, input), outputs]);
     let (mut terms, mut others, mut start) = (Vec::new(), Vec::new(), 0);
     for piece in pieces {
         let end = start + width(graph, piece);
         let part = graph.slice_in(weights, 0, start..end);
-        match repeats(graph, piece) {
+        match repeats(graph, piece, outputs) {
             true => terms.push(repeated_product(graph, piece, part)),
             false => others.push((piece, part)),
         }
@@ -63,8 +64,9 @@ fn width(graph: &Graph, rows: Value) -> usize {
     graph.shape(rows).dims.last().copied().unwrap_or(1)
 }
 
-/// Whether an array is made of whole rows of a computed one that has enough fewer.
-fn repeats(graph: &Graph, rows: Value) -> bool {
+/// Whether an array is made of whole rows of a computed one that has enough fewer. Their
+/// products, of so many `outputs`, are all stored, and so must take no more room than the array.
+fn repeats(graph: &Graph, rows: Value, outputs: usize) -> bool {
     let last = |value| graph.shape(value).rank().checked_sub(1);
     let takes_rows = match graph.op(rows) {
         Op::Broadcast { mapping, .. } => mapping.last().copied() == last(rows),
@@ -79,7 +81,9 @@ fn repeats(graph: &Graph, rows: Value) -> bool {
     };
     takes_rows && graph.known(graph.source(rows)).is_none() && {
         let (few, many) = (graph.count(graph.source(rows)), graph.count(rows));
-        2 * few <= many && width(graph, rows) * (many - few) >= LEAST_SAVED_STEPS * many
+        let width = width(graph, rows);
+        few * outputs.max(2 * width) <= many * width
+            && width * (many - few) >= LEAST_SAVED_STEPS * many
     }
 }
 

@@ -146,6 +146,10 @@ impl Index {
         })
     }
 
+    pub(crate) fn strides(&self, outer: Var, inner: Var) -> Option<(i64, i64)> {
+        self.stride(outer).zip(self.stride(inner))
+    }
+
     /// The terms that pass `test`, and then all the rest.
     pub(crate) fn partition(&self, mut test: impl FnMut(&Atom, i64) -> bool) -> (Self, Self) {
         let (passed, rest) = self.terms.iter().cloned().partition(|term| test(&term.0, term.1));

@@ -86,9 +86,9 @@ impl Nest {
             return;
         };
         let (outer, inner) = (*outer, *inner);
-        let strides = |index: &Index| index.stride(outer).zip(index.stride(inner));
-        let is_dense = |index: &Index| strides(index) == Some((inner.extent, 1));
-        let is_near = |index: &Index| matches!(strides(index), Some((0, 0 | 1) | (1, 0)));
+        let is_dense = |index: &Index| index.strides(outer, inner) == Some((inner.extent, 1));
+        let is_near =
+            |index: &Index| matches!(index.strides(outer, inner), Some((0, 0 | 1) | (1, 0)));
         if (lanes % inner.extent == 0 && inner.extent < lanes)
             && self.stores.iter().all(|store| is_dense(&store.to.offset))
             && self.indices().all(|it| !it.is_steered() && (is_dense(it) || is_near(it)))
@@ -102,8 +102,9 @@ impl Nest {
     fn mergeable(&self, axes: &[Var]) -> Option<(Var, Var)> {
         axes.array_windows().map(|&[outer, inner]| (outer, inner)).find(|&(outer, inner)| {
             let as_one = |index: &Index| {
-                let strides = index.stride(outer).zip(index.stride(inner));
-                strides.is_some_and(|strides| strides.0 == strides.1 * inner.extent)
+                index
+                    .strides(outer, inner)
+                    .is_some_and(|strides| strides.0 == strides.1 * inner.extent)
             };
             self.serial.contains(&outer) == self.serial.contains(&inner)
                 && self.indices().all(as_one)

@@ -117,7 +117,7 @@ impl Schedule {
     pub(crate) fn sliding_load(&self, nest: &Nest, body: &[TermId]) -> Option<TermId> {
         let (row, tap) = (self.row?, *nest.reduced_axes().last()?);
         let slides = |&(id, access): &(TermId, &Access)| {
-            let strides = access.offset.stride(row).zip(access.offset.stride(tap));
+            let strides = access.offset.strides(row, tap);
             body.contains(&id)
                 && strides.is_some_and(|(row, by)| {
                     by > 0 && row > 0 && row % by == 0 && row / by < tap.extent

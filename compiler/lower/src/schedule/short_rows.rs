@@ -19,7 +19,7 @@ pub(super) fn join(nest: &mut Nest, lanes: i64, buffers: &mut Buffers) {
     let width = inner.extent;
     let is_joined = |index: &Index| {
         !index.is_steered()
-            && [Some((0, 0)), Some((width, 1))].contains(&strides(index, outer, inner))
+            && [Some((0, 0)), Some((width, 1))].contains(&index.strides(outer, inner))
     };
     let can_join = |term: &Term| match term {
         Term::Load(access) if repeats(access, outer, inner, buffers) => true,
@@ -52,16 +52,12 @@ pub(super) fn join(nest: &mut Nest, lanes: i64, buffers: &mut Buffers) {
     nest.coalesce();
 }
 
-fn strides(index: &Index, outer: Var, inner: Var) -> Option<(i64, i64)> {
-    index.stride(outer).zip(index.stride(inner))
-}
-
 /// Whether a load reads the same whole row of a small constant at each step of `outer`.
 fn repeats(Access { buffer, offset }: &Access, outer: Var, inner: Var, buffers: &Buffers) -> bool {
     let start = offset.with(inner, &0.into());
     buffers.constant(*buffer).is_some_and(|data| data.shape().bytes() <= MAX_CONSTANT_BYTES)
         && !offset.is_steered()
-        && strides(offset, outer, inner) == Some((0, 1))
+        && offset.strides(outer, inner) == Some((0, 1))
         && start.remainder(inner.extent) == 0.into()
 }
 

@@ -136,6 +136,17 @@ impl Literal {
         u64::from_le_bytes(word)
     }
 
+    /// Whether no element is infinite or NaN.
+    pub fn is_finite(&self) -> bool {
+        match self.shape.element {
+            // Weights are many, and without a branch this is vectorised.
+            ElementType::F32 => {
+                self.elements().iter().fold(true, |all, x| all & f32::is_finite(*x))
+            }
+            _ => self.numbers().all(|number| number.to_complex().is_finite()),
+        }
+    }
+
     /// Whether there are elements, and all have the same bits.
     pub fn is_splat(&self) -> bool {
         let mut elements = self.bytes().chunks_exact(self.shape.element.bytes());

@@ -31,6 +31,7 @@ mod report;
 mod schedule;
 mod tabulate;
 mod winograd;
+mod zeros;
 
 pub use passes::{Boundary, fusion_boundaries, pipeline};
 pub use program::{RegionPath, RegionStep};

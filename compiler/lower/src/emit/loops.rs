@@ -4,7 +4,7 @@ use super::function::{Emitter, emitted};
 use super::terms::{Point, TermLists};
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
-use crate::nest::{Nest, Term};
+use crate::nest::{Nest, Term, TermId};
 use crate::program::Schedule;
 use firnc_base::{Comparison, Shape, UnaryOp};
 use firnc_loops::{Address, Value};
@@ -25,15 +25,44 @@ pub(super) struct Loop {
     pub size: i64,
 }
 
+impl Loop {
+    /// One step of this trip.
+    pub(super) fn at(&self, step: &Index) -> Self {
+        Self { start: self.start.clone() + step.clone(), size: 1, ..self.clone() }
+    }
+}
+
 /// A nest, and the loops that are open around the place that is being emitted.
 pub(super) struct OpenNest<'a> {
     pub nest: &'a Nest,
     pub schedule: &'a Schedule,
     pub terms: TermLists,
     pub loops: Vec<Loop>,
+    /// The load of the rows, if they take turns and skip their zeros.
+    sparse_rows: Option<TermId>,
 }
 
-impl OpenNest<'_> {
+impl<'a> OpenNest<'a> {
+    fn new(nest: &'a Nest, schedule: &'a Schedule, sparse_rows: Option<TermId>) -> Self {
+        Self { nest, schedule, terms: TermLists::of(nest), loops: Vec::new(), sparse_rows }
+    }
+
+    /// The position of the open loop over the rows of tiles.
+    pub(super) fn row_loop(&self) -> usize {
+        let depth = self.loops.iter().position(|open| Some(open.axis) == self.schedule.row);
+        depth.expect("the tile has several rows")
+    }
+
+    /// The first element that a load reads in the trips that are under way.
+    pub(super) fn first(&self, load: TermId) -> Access {
+        Access { offset: self.at_starts(&self.nest.load(load).offset), ..*self.nest.load(load) }
+    }
+
+    pub(super) fn at_starts(&self, index: &Index) -> Index {
+        index
+            .substitute(&mut |var| Some(self.loops.iter().find(|it| it.axis == var)?.start.clone()))
+    }
+
     fn trips(&self, axis: Var) -> i64 {
         div_ceil(axis.extent, self.schedule.tile(axis))
     }
@@ -72,7 +101,10 @@ impl OpenNest<'_> {
                     axis if axis == schedule.row => open.start.clone() + row,
                     _ => open.start.clone(),
                 };
-                let bindings = self.loops.iter().map(|open| (open.axis, place(open))).collect();
+                let bindings = self.loops[..schedule.order.len()]
+                    .iter()
+                    .map(|open| (open.axis, place(open)))
+                    .collect();
                 let mut point = Point::new(self.nest, bindings, active as usize);
                 point.rows = schedule
                     .row
@@ -87,7 +119,19 @@ impl OpenNest<'_> {
 
 impl Emitter<'_> {
     pub(super) fn nest(&mut self, nest: &Nest, schedule: &Schedule, parallel: bool) {
-        let mut site = OpenNest { nest, schedule, terms: TermLists::of(nest), loops: Vec::new() };
+        let Some(sparse) = &schedule.sparse_rows else {
+            return self.tiles(OpenNest::new(nest, schedule, None), parallel);
+        };
+        let has_many_zeros = self.has_many_zeros(sparse);
+        self.builder.begin_if(has_many_zeros);
+        self.tiles(OpenNest::new(&sparse.nest, &sparse.schedule, Some(sparse.data)), parallel);
+        self.builder.otherwise(&[]);
+        self.tiles(OpenNest::new(nest, schedule, None), parallel);
+        self.builder.end(&[]);
+    }
+
+    fn tiles(&mut self, mut site: OpenNest, parallel: bool) {
+        let schedule = site.schedule;
         let shared = &schedule.order[..if parallel { site.shared_loops() } else { 0 }];
         let trips: Vec<_> = shared.iter().map(|&axis| site.trips(axis) as usize).collect();
         match trips.iter().product::<usize>() as i64 {
@@ -157,6 +201,9 @@ impl Emitter<'_> {
     }
 
     fn tile(&mut self, site: &mut OpenNest) {
+        if let Some(data) = site.sparse_rows {
+            return self.rows_in_turn(site, data);
+        }
         if site.nest.reduction.is_none() {
             self.prefetch_rows(site);
         }
@@ -173,7 +220,7 @@ impl Emitter<'_> {
     }
 
     /// Finishes the points, `together` at a time.
-    fn epilogue(&mut self, site: &OpenNest, mut points: Vec<Point>, together: usize) {
+    pub(super) fn epilogue(&mut self, site: &OpenNest, mut points: Vec<Point>, together: usize) {
         self.loaded.clear();
         for points in points.chunks_mut(together) {
             for &id in &site.terms.epilogue {
@@ -201,8 +248,7 @@ impl Emitter<'_> {
         };
         let buffers: Vec<_> = (0..results[0].len()).map(put_aside).collect();
 
-        let depth = site.loops.iter().position(|open| Some(open.axis) == site.schedule.row);
-        let depth = depth.expect("only a tile of several rows is rolled");
+        let depth = site.row_loop();
         let whole = site.loops[depth].clone();
         let most = (site.schedule.interleaved * lanes / width).clamp(1, rows);
         let size = div_ceil(rows, div_ceil(rows, most));

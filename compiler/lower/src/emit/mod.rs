@@ -11,6 +11,7 @@ mod pairs;
 mod prefetch;
 mod reduce;
 mod sort;
+mod sparse_rows;
 mod table;
 mod terms;
 mod top_k;

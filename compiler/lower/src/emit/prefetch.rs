@@ -43,7 +43,7 @@ impl Emitter<'_> {
     }
 
     /// Fetches one trip's share of `count` elements, which all the trips of `loops` cover.
-    fn prefetch_over(&mut self, loops: &[Loop], start: &Access, count: i64) {
+    pub(super) fn prefetch_over(&mut self, loops: &[Loop], start: &Access, count: i64) {
         let all_trips = loops.iter().map(|open| open.trips).product::<i64>();
         let (mut trips, mut offset, share) =
             (all_trips, start.offset.clone(), div_ceil(count, all_trips));

@@ -118,28 +118,56 @@ impl Emitter<'_> {
         let depth = site.loops.len() - schedule.order.len();
         if depth + schedule.unrolled == axes.len() {
             let ranges = axes[depth..].iter().map(|&axis| (axis, 0.into(), axis.extent)).collect();
-            return self.steps(site, tile, ranges, accumulators);
+            return self.prefetched_steps(site, tile, ranges, accumulators);
         }
         let (axis, is_last) = (axes[depth], depth + 1 == axes.len());
         let steps = if tile.is_paired { Pairs::PERIOD } else { schedule.trip_steps };
         let steps = if schedule.sparse.is_some() { WORD } else { steps };
         let size = if is_last { steps * schedule.reduced_lanes } else { 1 };
-        let (whole, rest) = (axis.extent / size, axis.extent % size);
-        let mut trip = |this: &mut Self, counter: Index, count, accumulators| {
-            let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
-            site.loops.push(Loop { axis, counter, trips, start: start.clone(), size: count });
-            let accumulators = match (is_last, schedule.sparse) {
-                (true, None) => this.steps(site, tile, vec![(axis, start, count)], accumulators),
+        self.trips(site, axis, size, accumulators, |this, site, accumulators| {
+            let Loop { start, size, .. } = site.loops[site.loops.len() - 1].clone();
+            match (is_last, schedule.sparse) {
+                (true, None) => {
+                    this.prefetched_steps(site, tile, vec![(axis, start, size)], accumulators)
+                }
                 (true, Some(data)) => this.nonzero_steps(site, tile, data, accumulators),
                 (false, _) => this.reduction_loops(site, tile, accumulators),
-            };
+            }
+        })
+    }
+
+    /// Runs `body` inside a loop whose trips have `size` steps of an axis, or those that are left.
+    pub(super) fn trips(
+        &mut self,
+        site: &mut OpenNest,
+        axis: Var,
+        size: i64,
+        carried: Vec<Value>,
+        mut body: impl FnMut(&mut Self, &mut OpenNest, Vec<Value>) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (whole, rest) = (axis.extent / size, axis.extent % size);
+        let mut trip = |this: &mut Self, counter: Index, count, carried| {
+            let (start, trips) = (counter.clone() * size, div_ceil(axis.extent, size));
+            site.loops.push(Loop { axis, counter, trips, start, size: count });
+            let carried = body(this, site, carried);
             site.loops.pop();
-            accumulators
+            carried
         };
-        let accumulators = self.repeat(whole, accumulators, |this, counter, carried| {
-            trip(this, counter, size, carried)
-        });
-        if rest > 0 { trip(self, whole.into(), rest, accumulators) } else { accumulators }
+        let carried = self
+            .repeat(whole, carried, |this, counter, carried| trip(this, counter, size, carried));
+        if rest > 0 { trip(self, whole.into(), rest, carried) } else { carried }
+    }
+
+    fn prefetched_steps(
+        &mut self,
+        site: &OpenNest,
+        tile: &Tile,
+        ranges: Vec<(Var, Index, i64)>,
+        accumulators: Vec<Value>,
+    ) -> Vec<Value> {
+        self.prefetch_weights(site);
+        self.prefetch_rows(site);
+        self.steps(site, tile, ranges, accumulators)
     }
 
     /// Writes out every step in `ranges`, which are the start and the count along the last axes.
@@ -168,8 +196,6 @@ impl Emitter<'_> {
         }
 
         self.loaded.clear();
-        self.prefetch_weights(site);
-        self.prefetch_rows(site);
         if tile.is_paired {
             let points = work.into_iter().map(|(_, point)| point).collect();
             return self.paired_steps(site.nest, points, accumulators);

@@ -1,8 +1,9 @@
 //! Changes of variables: splitting axes so that nothing is divided, and merging axes so that loops
 //! are few and long.
 
-use super::{Nest, Term};
+use super::{Nest, Term, volume};
 use crate::index::{Index, Name, Var};
+use crate::memory::extents;
 
 impl Nest {
     pub(crate) fn new_axis(&mut self, extent: i64) -> Var {
@@ -78,6 +79,16 @@ impl Nest {
         }
     }
 
+    /// Replaces some axes by one, whose position is divided to give theirs.
+    pub(crate) fn flatten(&mut self, axes: &[Var]) -> Var {
+        let flat = self.new_axis(volume(axes));
+        let coordinates = Index::from(flat).coordinates(&extents(axes));
+        for (position, (&axis, coordinate)) in axes.iter().zip(&coordinates).enumerate() {
+            self.replace_axis(axis, coordinate, &[flat][..usize::from(position == 0)]);
+        }
+        flat
+    }
+
     /// If the innermost axis of an elementwise nest fills only a part of a vector, merges it with
     /// the next. An operand that lacks one of the two then has a pattern that repeats in each vector.
     pub(crate) fn fill_vectors(&mut self, lanes: i64) {
@@ -93,9 +104,7 @@ impl Nest {
             && self.stores.iter().all(|store| is_dense(&store.to.offset))
             && self.indices().all(|it| !it.is_steered() && (is_dense(it) || is_near(it)))
         {
-            let merged = self.new_axis(outer.extent * inner.extent);
-            self.replace_axis(outer, &Index::from(merged).quotient(inner.extent), &[]);
-            self.replace_axis(inner, &Index::from(merged).remainder(inner.extent), &[merged]);
+            self.flatten(&[outer, inner]);
         }
     }
 

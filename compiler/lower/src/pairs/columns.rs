@@ -1,6 +1,6 @@
 //! Finds the products that gain from pairs, and gives them weights whose columns have one length.
 
-use super::{Product, matrix, pays, take_scaled};
+use super::{Product, matrix, pays, saving, take_scaled};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, BufferId, Buffers};
@@ -8,11 +8,15 @@ use crate::nest::Nest;
 use crate::pack::is_packable;
 use crate::plan::Place;
 use crate::program::Program;
+use crate::zeros::{Expected, Zeros};
 use firnc_base::{Literal, Target};
 use rustc_hash::FxHashMap;
 
 /// Shorter runs of steps have too few pairs.
 const LEAST_RUN: i64 = 16;
+/// Rows with many zeros mostly skip them instead, and have then been scaled for nothing. Pairs must
+/// save this much to make up for that.
+const BESIDE_ZEROS: f64 = 0.2;
 
 /// The constants of a [`matrix::Scaled`].
 #[derive(Clone)]
@@ -51,7 +55,7 @@ pub(crate) fn scale_columns(
     options: &Options,
     direct: &[Place],
 ) -> ScaledWeights {
-    let mut known = FxHashMap::default();
+    let (mut known, zeros) = (FxHashMap::default(), Expected::in_program(program));
     let keenest = options.sharers(target).into_iter().filter(|it| it.spare_adders);
     if let Some(keenest) = keenest.max_by_key(|it| it.registers).filter(|_| options.winograd) {
         program.prepare_nests(|kernel, nest, buffers| {
@@ -60,6 +64,7 @@ pub(crate) fn scale_columns(
             if let Some(product) = Product::of(nest, |it| buffers.constant(it.buffer).is_some())
                 && (product.has_rows(keenest) || options.share_weights)
                 && suits(&product, nest, buffers, keenest)
+                && (zeros.in_factors(nest) < Zeros::Many || saving(keenest) >= BESIDE_ZEROS)
                 && !kernel.places().any(|place| direct.contains(&place))
             {
                 let entry = known.entry(Reading::of(&product, nest));

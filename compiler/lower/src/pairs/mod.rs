@@ -29,13 +29,12 @@ use firnc_base::{BinaryOp, ElementType::F32, Target};
 
 /// With fewer rows than this, a product waits for its weights rather than for its arithmetic.
 const LEAST_ROWS: i64 = 7;
-/// Judging and scaling a row takes about as long as pairs save on this many columns...
-const COLUMNS_FOR_A_ROW: f64 = 32.0;
-/// ...and starting and scaling a sum as long as they save on this many steps.
-const STEPS_FOR_A_SUM: f64 = 16.0;
+/// Judging and scaling a row takes about as long as this many columns do...
+const COLUMNS_FOR_A_ROW: f64 = 8.0;
+/// ...and starting and scaling a sum as long as this many steps.
+const STEPS_FOR_A_SUM: f64 = 4.0;
 /// The most of the saving that those two may take.
 const MOST_SPENT: f64 = 0.8;
-const MOST_SPENT_IN_SMALL_TILES: f64 = 0.4;
 /// A small tile takes as long with fewer rows than this...
 const SMALL_TILE_ROWS: i64 = 4;
 /// ...so the last one may lack only this share of all the rows.
@@ -85,15 +84,20 @@ impl Product {
     }
 }
 
-/// Sixteen registers hold only eight sums beside a pair, and then loads take half of the saving.
+/// Sixteen registers hold only eight sums beside a pair.
 fn has_small_tiles(target: &Target) -> bool {
     target.registers <= 16
 }
 
+/// The share of a tile's time that pairs save. In a small tile, loads take half of it back.
+pub(crate) fn saving(target: &Target) -> f64 {
+    if has_small_tiles(target) { 0.125 } else { 0.25 }
+}
+
 /// Whether pairs save more than they cost.
 fn pays([steps, columns]: [usize; 2], target: &Target) -> bool {
-    let most = if has_small_tiles(target) { MOST_SPENT_IN_SMALL_TILES } else { MOST_SPENT };
-    COLUMNS_FOR_A_ROW / columns as f64 + STEPS_FOR_A_SUM / steps as f64 <= most
+    let spent = COLUMNS_FOR_A_ROW / columns as f64 + STEPS_FOR_A_SUM / steps as f64;
+    spent <= MOST_SPENT * saving(target)
 }
 
 /// Makes a nest load one factor from its `scaled` copy, and multiply its sums by `scale`.

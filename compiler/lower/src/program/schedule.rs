@@ -35,6 +35,8 @@ pub(crate) struct Schedule {
     pub order: Vec<Var>,
     /// The load of a factor whose zeros are skipped.
     pub sparse: Option<TermId>,
+    /// What runs instead if a sample of that factor has many zeros.
+    pub sparse_rows: Option<Box<SparseRows>>,
     /// The load of the weights whose successors are fetched ahead.
     pub prefetch: Option<TermId>,
     /// What other nests will need next, and this one fetches for them.
@@ -44,6 +46,19 @@ pub(crate) struct Schedule {
     pub direction: Option<BufferId>,
     /// The estimated time for one run of the nest.
     pub cycles: f64,
+}
+
+/// A product that takes one row at a time, and only the steps at which that row is not zero.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SparseRows {
+    /// The product, with one axis for all its rows.
+    pub nest: Nest,
+    /// The rows of its tile take turns in the registers, a trip of steps at a time.
+    pub schedule: Schedule,
+    /// The load of the rows.
+    pub data: TermId,
+    /// It is the faster if less than this share of the data is other than zero.
+    pub break_even: f64,
 }
 
 /// Consecutive elements.
@@ -69,6 +84,7 @@ impl Schedule {
         interleaved_steps: 1,
         order: Vec::new(),
         sparse: None,
+        sparse_rows: None,
         prefetch: None,
         ahead: Vec::new(),
         direction: None,
@@ -97,6 +113,10 @@ impl Schedule {
         let crosses_rows = |axis| nest.load(pairs.row_start).offset.mentions(axis);
         let is_plain = (self.reduced_lanes, self.partials, self.unrolled) == (1, 1, 0);
         (is_plain && !self.vector.is_some_and(crosses_rows)).then_some(pairs)
+    }
+
+    pub(crate) fn skips_zeros(&self) -> bool {
+        self.sparse.is_some() || self.sparse_rows.is_some()
     }
 
     /// How many steps of an axis one tile covers.

@@ -3,13 +3,14 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::{KernelRequest, NestRequest};
-use super::{ahead, search, short_rows, zeros};
+use super::{ahead, search, short_rows, sparse_rows, zeros};
 use crate::Options;
 use crate::index::Var;
-use crate::memory::{Access, BufferId, Buffers, Storage};
+use crate::memory::{Access, Buffers, Storage};
 use crate::nest::{Nest, TermId, volume};
 use crate::pack::{ConstantPacker, Panels, is_packable, is_packed, stream_lines};
 use crate::program::{Kernel, Phase, Program, RegionPath, Schedule, all_kernels, kernels_mut};
+use crate::zeros::{Expected, Zeros};
 use firnc_base::{Context, ElementType, Result, Shape, Target, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,8 +27,7 @@ struct Scheduler<'a> {
     options: &'a Options,
     packer: ConstantPacker<'a>,
     stream_lines: i64,
-    /// The buffers that are likely to hold many zeros.
-    rectified: FxHashSet<BufferId>,
+    zeros: Expected,
     /// The bytes of weights that are read inside each loop or branch, or in the whole model.
     weight_bytes: FxHashMap<RegionPath, usize>,
 }
@@ -48,10 +48,10 @@ fn weight_bytes(program: &Program) -> FxHashMap<RegionPath, usize> {
 
 pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) -> Result<()> {
     let (weight_bytes, packer) = (weight_bytes(program), ConstantPacker::new(&options.packed));
-    let (rectified, buffers) = (zeros::rectified(program), &mut program.buffers);
+    let (zeros, buffers) = (Expected::in_program(program), &mut program.buffers);
     let stream_lines = stream_lines(&options.sharers(target));
     let mut scheduler =
-        Scheduler { buffers, target, options, packer, stream_lines, rectified, weight_bytes };
+        Scheduler { buffers, target, options, packer, stream_lines, zeros, weight_bytes };
 
     let mut kernels = Vec::new();
     for kernel in kernels_mut(&mut program.steps) {
@@ -106,12 +106,10 @@ impl Scheduler<'_> {
                 if let Some(request) = request {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
-                self.skip_zeros(nest, &mut schedule, request)?;
                 let packing = Packing::of(&model).filter(|it| it.suits(&schedule, &model));
                 self.place_weights(nest, &mut schedule, packing, all_weights, is_alone);
-                schedule.prefetch.take_if(|&mut load| {
-                    uses(nest, load, repeats) > MAX_PREFETCHED_USES || schedule.sparse.is_some()
-                });
+                schedule.prefetch.take_if(|load| uses(nest, *load, repeats) > MAX_PREFETCHED_USES);
+                self.skip_zeros(nest, &mut schedule, request)?;
                 total += schedule.cycles * repeats as f64;
                 kernel.schedules.push(schedule);
             }
@@ -131,21 +129,24 @@ impl Scheduler<'_> {
         request: Option<&NestRequest>,
     ) -> Result<()> {
         let asked = request.and_then(|request| request.skips_zeros);
-        let is_likely = || {
-            let is_sparse = |id| zeros::is_rectified(nest, id, &self.rectified);
-            nest.factors().is_some_and(|factors| factors.into_iter().any(is_sparse))
-                && zeros::pays(nest, schedule, self.target)
-        };
-        if asked.unwrap_or_else(is_likely) {
-            schedule.sparse = zeros::skippable(nest, schedule, self.buffers);
-            ensure!(
-                schedule.sparse.is_some() || asked.is_none(),
-                "zeros can be skipped only where a tile is one row times finite, constant weights"
-            );
+        let expected = self.zeros.in_factors(nest);
+        if asked.unwrap_or(expected > Zeros::Few)
+            && let Some(factors @ [data, _]) = zeros::factors(nest, self.buffers)
+        {
+            let pays = expected == Zeros::Many && zeros::pays(nest, schedule, self.target);
+            if zeros::is_one_row(nest, schedule, data) && (pays || asked.is_some()) {
+                (schedule.sparse, schedule.prefetch) = (Some(data), None);
+                (schedule.partials, schedule.trip_steps) = (1, 1);
+            } else {
+                let plan = sparse_rows::plan(nest, schedule, factors, self.target);
+                schedule.sparse_rows = plan.map(Box::new);
+            }
         }
-        if schedule.sparse.is_some() {
-            (schedule.partials, schedule.trip_steps) = (1, 1);
-        }
+        ensure!(
+            schedule.skips_zeros() || asked != Some(true),
+            "zeros can be skipped only where one row, or many, meet finite, constant weights \
+             that are several vectors wide"
+        );
         Ok(())
     }
 

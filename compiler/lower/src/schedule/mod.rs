@@ -8,6 +8,7 @@ mod packing;
 mod request;
 mod search;
 mod short_rows;
+mod sparse_rows;
 mod text;
 mod zeros;
 

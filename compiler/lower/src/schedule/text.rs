@@ -42,7 +42,7 @@ fn describe_nest(nest: &Nest, schedule: &Schedule) -> Vec<String> {
         schedule.vector.map(|axis| format!("vectors={}:{vectors}x{lanes}", name(axis))),
         schedule.row.map(|axis| format!("rows={}:{rows}", name(axis))),
         (*reduced_lanes > 1).then(|| format!("reduced_lanes={group}x{reduced_lanes}")),
-        schedule.sparse.map(|_| "zeros=skip".into()),
+        schedule.skips_zeros().then(|| "zeros=skip".into()),
         (order.len() > 1).then(|| format!("order={order}")),
     ];
     words.into_iter().flatten().collect()

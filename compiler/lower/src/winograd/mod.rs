@@ -65,8 +65,7 @@ pub(crate) fn nests(
     let filter = expression.arrays.get(&operands[1])?.buffer;
     let weights = buffers.constant(filter)?;
     // Transforming would spread an infinite weight to taps that meet only padding.
-    let weights =
-        weights.elements::<f32>().iter().all(|x| x.is_finite()).then(|| weights.clone())?;
+    let weights = weights.is_finite().then(|| weights.clone())?;
     let key = |tile: &[Cover]| {
         (filter, tile.iter().map(|cover| (cover.transform, cover.window.stride)).collect())
     };

@@ -77,7 +77,7 @@ fn an_impossible_schedule_says_why() {
         "dot: [30,70/50] vectors=b:5x16 rows=a:30",
         "dot: [30,70/50] vectors=b:2x16 reduced_lanes=8",
         "dot: [30,70/50] vectors=b:2x16 reduced_lanes=4x4",
-        "dot: [30,70/50] zeros=skip",
+        "dot: [30,70/50] vectors=a:1x16 zeros=skip",
         "dot: [30,70/50] order=aa",
     ];
     let refusal =

@@ -3,7 +3,7 @@
 use crate::memory::BufferId;
 use crate::nest::{Nest, Term, TermId};
 use crate::program::{Phase, Program, all_kernels};
-use firnc_base::BinaryOp::{Add, Maximum, Minimum, Multiply};
+use firnc_base::BinaryOp::{Add, Maximum, Minimum, Multiply, Subtract};
 use firnc_hlo::Op;
 use rustc_hash::FxHashMap;
 
@@ -44,7 +44,8 @@ impl Expected {
     }
 
     fn in_terms(&self, nest: &Nest) -> Vec<Zeros> {
-        let is_maximum = |id| matches!(nest.term(id), Term::Apply(Op::Binary(Maximum), _));
+        let is_maximum = |&id| matches!(nest.term(id), Term::Apply(Op::Binary(Maximum), _));
+        let is_pool = nest.reduction.iter().flat_map(|it| &it.combined).any(is_maximum);
         let mut terms: Vec<Zeros> = Vec::new();
         for (term, _) in &nest.terms {
             terms.push(match (term, &nest.reduction) {
@@ -53,11 +54,14 @@ impl Expected {
                         Term::Apply(Op::Binary(Add), parts) => most(&terms, parts) > Zeros::Few,
                         _ => false,
                     };
-                    if x.iter().any(adds_a_relu) { Zeros::Perhaps } else { Zeros::Many }
+                    if is_pool || x.iter().any(adds_a_relu) { Zeros::Perhaps } else { Zeros::Many }
                 }
                 (Term::Apply(Op::Binary(Minimum), x), _) => most(&terms, x),
+                (Term::Apply(Op::Binary(Add | Subtract), x), _) => {
+                    terms[x[0].index()].min(terms[x[1].index()]).min(Zeros::Perhaps)
+                }
                 (Term::Apply(Op::Binary(Multiply), x), _) => most(&terms, x).min(Zeros::Perhaps),
-                (&Term::Reduced(at), Some(it)) if is_maximum(it.combined[at]) => {
+                (&Term::Reduced(at), Some(it)) if is_pool => {
                     terms[it.elements[at].index()].min(Zeros::Perhaps)
                 }
                 (Term::Load(access), _) => self.0.get(&access.buffer).copied().unwrap_or_default(),

@@ -4,7 +4,7 @@ use crate::dims::{positions, squeezed};
 use crate::graph::Graph;
 use crate::inspect::{Inspect, Known};
 use firnc_base::{BinaryOp, ElementType, Literal, Number, Shape, UnaryOp, argsort, pick};
-use firnc_hlo::{Convolution, Op, SliceDim, Value, WindowDim};
+use firnc_hlo::{Convolution, Op, PadDim, SliceDim, Value, WindowDim};
 use std::ops::Range;
 
 /// The slice that takes everything.
@@ -31,6 +31,19 @@ impl Graph {
     pub(crate) fn place(&mut self, known: &Known, dims: &[usize]) -> Value {
         let constant = self.constant(known.literal.clone());
         self.broadcast(constant, dims, &known.varying)
+    }
+
+    /// Broadcasts a constant anew, with dimensions `from` as dimensions `to` of `dims`, if it varies
+    /// in no others.
+    pub(crate) fn carry(
+        &mut self,
+        constant: Value,
+        (from, to): (Vec<usize>, Vec<usize>),
+        dims: &[usize],
+    ) -> Option<Value> {
+        let mut known = self.known(constant)?;
+        known.varying = pick(&to, &positions(&known.varying, &from)?);
+        Some(self.place(&known, dims))
     }
 
     pub(crate) fn unary(&mut self, op: UnaryOp, x: Value) -> Value {
@@ -93,6 +106,11 @@ impl Graph {
         let mut slice = whole(&self.dims(x));
         slice[dim] = SliceDim::range(range);
         self.slice(x, slice)
+    }
+
+    pub(crate) fn pad_with_zeros(&mut self, x: Value, padding: Vec<PadDim>) -> Value {
+        let zero = self.full(&self.shape(x).with_dims([]), 0);
+        self.emit(Op::Pad(padding), &[x, zero])
     }
 
     pub(crate) fn convolve(

@@ -11,6 +11,7 @@ mod expand;
 mod graph;
 mod inspect;
 mod layout;
+mod pools;
 mod product;
 mod rounding;
 mod rows;
@@ -57,6 +58,10 @@ fn pipeline_with(passes: BatchPasses) -> Pipeline<Module> {
         let summary = "Inlines, trims and hoists out of loops and conditionals";
         optional("control-flow", summary, control::simplify)
     };
+    let layers = || {
+        let summary = "Merges layers with no activation between them";
+        optional("merge-layers", summary, weights::merge_layers)
+    };
     let passes = vec![
         required("inline-fusions", "Replaces fusions with their instructions", |entry| {
             Ok(expand::inline_fusions(entry))
@@ -68,14 +73,17 @@ fn pipeline_with(passes: BatchPasses) -> Pipeline<Module> {
         }),
         optional("simplify", "Folds constants and applies identities", simplify::simplify),
         control(),
+        layers(),
         optional(
             "dense-convolutions",
-            "Rewrites transposed and space-to-batch convolutions",
+            "Rewrites transposed, upsampling and space-to-batch convolutions",
             convolution::make_dense,
         ),
         layout(),
         optional("fold-padding", "Moves pads and crops into windows", convolution::fold_padding),
         optional("fold-scales", "Moves scales and offsets into weights", weights::fold_scales),
+        layers(),
+        optional("pool-first", "Moves max pools before activations", pools::pool_first),
         optional("merge-siblings", "Merges products that share an input", merge_siblings),
         optional("batch-steps", "Multiplies all steps' inputs at once", control::batch_steps),
         optional("merge-sums", "Merges dots that are added together", weights::merge_sums),

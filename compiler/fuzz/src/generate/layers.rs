@@ -74,11 +74,50 @@ impl<'t> Generator<'t> {
         rows.matmul(self.constant(&x.shape().with_dims([count * width, outputs]), 0.2))
     }
 
-    /// A dense layer that is large enough for its steps to be taken in pairs.
+    /// A convolution after each pixel is repeated.
+    pub(super) fn upsampled(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [height, width, features, down, across] =
+            [7, 7, 9, 3, 3].map(|it| self.random.range(1..=it));
+        let x = self.fit_dims(x, &[1, height, 1, width, 1, features]).convert(F32);
+        let x = x.broadcast_to(&[1, height, down, width, across, features]);
+        let outputs = self.random.range(1..=9);
+        self.plain_layer(x.reshape(&[1, height * down, width * across, features]), outputs)
+    }
+
+    /// Two convolutions with a wide image between them, and no activation.
+    pub(super) fn linear_layers(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [height, width, inputs, between, outputs] =
+            [10, 10, 4, 40, 3].map(|it| self.random.range(1..=it));
+        let x = self.fit_dims(x, &[1, height, width, inputs]).convert(F32);
+        let y = self.plain_layer(x, between);
+        let y = self.affine(y);
+        self.plain_layer(y, outputs)
+    }
+
+    fn plain_layer(&mut self, x: Tensor<'t>, outputs: usize) -> Tensor<'t> {
+        let (stride, most) = self.random.pick(&[(1, 0), (1, 1), (1, 2), (2, 0), (2, 1)]);
+        let window = [1, 2].map(|dim| {
+            let [low, high] = [(); 2].map(|()| self.random.signed(0..=most));
+            let size = self.random.range(1..=x.dim(dim).min(4));
+            WindowDim { stride, low, high, ..WindowDim::of_size(size) }
+        });
+        let dims = [window[0].size, window[1].size, x.dim(3), outputs];
+        x.convolve(self.constant(&x.shape().with_dims(dims), 0.2), &window, 1)
+    }
+
+    /// A window over an activation.
+    pub(super) fn pooled(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let x = self.affine(x);
+        let x = self.activation(x);
+        self.reduce_window(x)
+    }
+
+    /// A dense layer that is large enough for its steps to be taken in pairs, or to skip zeros.
     pub(super) fn wide_product(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let [height, width] = [(); 2].map(|()| self.random.range(3..=9));
         let [inputs, outputs] = [(); 2].map(|()| self.random.range(64..=100));
         let x = self.fit_dims(x, &[1, height, width, inputs]).convert(F32);
+        let x = if self.random.chance(0.5) { x.max(0) } else { x };
         let weights = self.constant(&x.shape().with_dims([1, 1, inputs, outputs]), 0.1);
         x.convolve(weights, &[WindowDim::of_size(1); 2], 1)
     }

@@ -41,7 +41,9 @@ impl<'t> Generator<'t> {
     /// Of an array that is large enough to be reduced in two stages.
     pub(super) fn reduce_large(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let dims = [(14, 20), (40, 60), (60, 70)].map(|(low, high)| self.random.range(low..=high));
-        let reduced: &[_] = self.random.pick(&[&[0, 1][..], &[1, 2], &[0, 1, 2]]);
+        let reduced: &[_] = self.random.pick(&[&[0, 1][..], &[1, 2], &[0, 1, 2], &[1]]);
+        // Two images, each of which is large by itself.
+        let dims = if reduced == [1] { [2, dims[0] * dims[1], dims[2]] } else { dims };
         let large = self.tracer.parameter(x.shape().with_dims(dims));
         let op = self.reducer(x.element());
         large.binary(op, self.fit_dims(x, &dims)).reduce_by(op, reduced)

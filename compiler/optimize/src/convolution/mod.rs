@@ -2,6 +2,7 @@
 
 mod dilated;
 mod padding;
+mod repeated;
 mod strided;
 mod transposed;
 
@@ -10,7 +11,10 @@ use crate::simplify;
 use firnc_hlo::Computation;
 
 pub(crate) fn make_dense(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, dilated::rule, transposed::rule, strided::to_slice])
+    rewrite(
+        computation,
+        &[simplify::rule, dilated::rule, repeated::rule, transposed::rule, strided::to_slice],
+    )
 }
 
 pub(crate) fn fold_padding(computation: Computation) -> Computation {

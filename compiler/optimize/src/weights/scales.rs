@@ -1,122 +1,20 @@
 //! Constant scales on either side of a dot or a convolution move into its weights, and offsets
 //! before it move into its bias. Batch normalisation is a scale and an offset by now.
 
-use crate::dims::positions;
+use super::layer::Layer;
 use crate::graph::{Graph, Node, rewrite};
 use crate::inspect::Inspect;
-use crate::product::{as_dot, factors, output_dims};
+use crate::product::as_dot;
 use crate::simplify::{self, is_moderate, reshape_broadcast, tile_size};
 use firnc_base::BinaryOp::{self, Add, Multiply};
 use firnc_base::UnaryOp::Negate;
-use firnc_base::{argsort, pick};
-use firnc_hlo::{Computation, Op, Value, other_dims};
+use firnc_hlo::{Computation, Op, Value};
 
 /// An offset moves behind a product only up to this size, since the two terms may then cancel.
 const MAX_OFFSET: f64 = 64.0;
 
 pub(crate) fn fold_scales(computation: Computation) -> Computation {
     rewrite(computation, &[simplify::rule, scale_after, scale_through, arithmetic_before])
-}
-
-/// A dot or a convolution with constant weights.
-struct Layer {
-    op: Op,
-    operands: Vec<Value>,
-    /// Which operand the weights are.
-    side: usize,
-}
-
-impl Layer {
-    fn new(graph: &Graph, op: &Op, operands: &[Value]) -> Option<Self> {
-        let sides: &[usize] = match op {
-            Op::Dot(_) => &[1, 0],
-            Op::Convolution(_) => &[1],
-            _ => return None,
-        };
-        let side = *sides.iter().find(|&&side| graph.literal(operands[side]).is_some())?;
-        Some(Self { op: op.clone(), operands: operands.to_vec(), side })
-    }
-
-    fn input(&self) -> Value {
-        self.operands[1 - self.side]
-    }
-
-    fn weights(&self) -> Value {
-        self.operands[self.side]
-    }
-
-    fn emit(&self, graph: &mut Graph, input: Value, weights: Value) -> Value {
-        let operands = if self.side == 1 { [input, weights] } else { [weights, input] };
-        graph.emit(self.op.clone(), &operands)
-    }
-
-    /// The dimensions of the result that run along the weights, and those of the weights.
-    fn output_dims(&self, graph: &Graph) -> (Vec<usize>, Vec<usize>) {
-        let Op::Dot(dims) = &self.op else {
-            let features = graph.shape(self.weights()).rank() - 1;
-            return (vec![features], vec![features]);
-        };
-        output_dims(graph, &factors(dims, &self.operands), self.side)
-    }
-
-    /// A constant that is shaped like the input, shaped like the weights that each element meets.
-    fn onto_weights(&self, graph: &mut Graph, constant: Value) -> Option<Value> {
-        let dims = graph.dims(self.weights());
-        let details = match &self.op {
-            Op::Convolution(details) => details,
-            Op::Dot(dot) => {
-                let factors = factors(dot, &self.operands);
-                let pairs = (factors[1 - self.side].paired(), factors[self.side].paired());
-                return carry(graph, constant, pairs, &dims);
-            }
-            _ => return None,
-        };
-        let (features, groups) = (dims.len() - 1, details.feature_groups);
-        positions(&graph.unbroadcast(constant).1, &[features])?;
-        let constant = graph.restrict(constant, &[features]);
-        let constant = graph.reshape(constant, &[groups, dims[features - 1]]);
-        let grouped = [dims[features - 1], groups, dims[features] / groups];
-        let constant = graph.broadcast(constant, &grouped, &[1, 0]);
-        let constant = match groups {
-            1 => reshape_broadcast(graph, constant, &dims[features - 1..]),
-            _ => graph.reshape(constant, &dims[features - 1..]),
-        };
-        Some(graph.broadcast(constant, &dims, &[features - 1, features]))
-    }
-
-    fn scaled_weights(&self, graph: &mut Graph, scale: Value) -> Option<Value> {
-        let weights = graph.multiply(self.weights(), scale);
-        graph.known(weights).map(|_| weights)
-    }
-
-    /// What the layer makes of a constant input, if that is the same at every position.
-    fn response(&self, graph: &mut Graph, offset: Value, dims: &[usize]) -> Option<Value> {
-        let is_padded = matches!(&self.op, Op::Convolution(details)
-            if details.window.iter().any(|dim| dim.low > 0 || dim.high > 0 || dim.base_dilation > 1));
-        let offset = self.onto_weights(graph, offset).filter(|_| !is_padded)?;
-        let terms = self.scaled_weights(graph, offset)?;
-        let (outputs, kept) = self.output_dims(graph);
-        let shape = graph.shape(terms).clone();
-        let reducer = Computation::binary(Add, shape.element).ok()?;
-        let zero = graph.full(&shape.with_dims([]), 0);
-        let summed = other_dims(shape.rank(), &kept);
-        let sums = graph.emit(Op::Reduce { dims: summed, reducer }, &[terms, zero]);
-        graph.known(sums)?;
-        Some(graph.broadcast(sums, dims, &pick(&outputs, &argsort(&kept))))
-    }
-}
-
-/// Broadcasts a constant anew, with dimensions `from` as dimensions `to` of `dims`, if it varies in
-/// no others.
-fn carry(
-    graph: &mut Graph,
-    constant: Value,
-    (from, to): (Vec<usize>, Vec<usize>),
-    dims: &[usize],
-) -> Option<Value> {
-    let mut known = graph.known(constant)?;
-    known.varying = pick(&to, &positions(&known.varying, &from)?);
-    Some(graph.place(&known, dims))
 }
 
 /// `(x · w) * a = x · (w * a)`
@@ -128,7 +26,7 @@ fn scale_after(graph: &mut Graph, node: &Node) -> Option<Value> {
         Op::Unary(Negate) => graph.full_like(product, -1),
         _ => return None,
     };
-    let scale = carry(graph, scale, layer.output_dims(graph), &graph.dims(layer.weights()))?;
+    let scale = graph.carry(scale, layer.output_dims(graph), &graph.dims(layer.weights()))?;
     let weights = layer.scaled_weights(graph, scale)?;
     Some(layer.emit(graph, layer.input(), weights))
 }

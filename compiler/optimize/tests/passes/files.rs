@@ -24,6 +24,7 @@ macro_rules! files {
 files! {
     fusions, complex, halves, empty, folding, arithmetic, movement, reductions, layout,
     convolutions, scales, merging, repeats, tables, loops, conditionals, batching, products,
+    chains, pools,
 }
 
 fn run_file(text: &str) -> String {

@@ -7,7 +7,7 @@ use super::reduce::Tile;
 use super::terms::Point;
 use crate::index::{Index, div_ceil};
 use crate::memory::Access;
-use crate::nest::{Term, TermId};
+use crate::nest::{Term, TermId, volume};
 use crate::pack::CACHE_LINE;
 use crate::program::SparseRows;
 use firnc_base::BinaryOp::{Add, And, Minimum, Or};
@@ -51,7 +51,12 @@ impl Emitter<'_> {
         let (schedule, element) = (site.schedule, site.nest.element(data));
         let (rows, pitch) = (site.loops[site.row_loop()].size, schedule.vectors * schedule.lanes);
         // Where the sums wait between their turns.
-        let waiting = self.builder.allocate(Shape::new(element, [rows as usize, pitch as usize]));
+        let waiting = (volume(site.nest.reduced_axes()) > schedule.trip_steps)
+            .then(|| self.builder.allocate(Shape::new(element, [rows as usize, pitch as usize])));
+        let place = |this: &mut Self, row: &Index, vector: usize| {
+            let offset = this.affine(&(row.clone() * pitch + vector as i64 * schedule.lanes));
+            Address::new(waiting.expect("a single turn is the first and the last"), offset)
+        };
         self.each_trip(site, &mut |this, site| {
             let reduced = &site.loops[schedule.order.len()..];
             let progress =
@@ -59,28 +64,28 @@ impl Emitter<'_> {
             let end = reduced.iter().map(|open| open.trips - 1).sum();
             this.each_row(site, data, |this, site, row, bits| {
                 let mut points = site.points(schedule.lanes);
-                let place = |(start, point): (i64, &Point)| {
-                    let start = this.affine(&(row.clone() * pitch + start * schedule.lanes));
-                    (Address::new(waiting, start), Vector::new(element, point.lanes))
-                };
-                let places: Vec<_> = (0..).zip(&points).map(place).collect();
                 let sums = this.if_equal(&progress, 0, |this, is_first| {
-                    let start = |(from, ty): &(Address, Vector)| match is_first {
-                        true => this.builder.float(*ty, 0.0),
-                        false => this.builder.load(from.clone(), ty.lanes, None),
+                    let start = |(vector, point): (usize, &Point)| {
+                        if is_first {
+                            return this.builder.float(Vector::new(element, point.lanes), 0.0);
+                        }
+                        let from = place(this, row, vector);
+                        this.builder.load(from, point.lanes, None)
                     };
-                    places.iter().map(start).collect()
+                    points.iter().enumerate().map(start).collect()
                 });
                 let sums = this.add_row(site, &points, bits, sums);
                 this.if_equal(&progress, end, |this, is_last| {
-                    for (point, (to, _), &sum) in izip!(&mut points, &places, &sums) {
-                        match is_last {
-                            true => point.define(site.nest, Term::Reduced, &[sum]),
-                            false => this.builder.store(to.clone(), sum, None),
-                        }
-                    }
                     if is_last {
+                        izip!(&mut points, &sums).for_each(|(point, &sum)| {
+                            point.define(site.nest, Term::Reduced, &[sum])
+                        });
                         this.epilogue(site, points.clone(), schedule.interleaved as usize);
+                    } else {
+                        for (vector, &sum) in sums.iter().enumerate() {
+                            let to = place(this, row, vector);
+                            this.builder.store(to, sum, None);
+                        }
                     }
                     Vec::new()
                 });

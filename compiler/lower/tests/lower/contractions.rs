@@ -113,9 +113,12 @@ fn reductions_along_any_dimensions() {
 
 #[test]
 fn large_reductions_go_in_two_stages() {
-    for (dims, reduced, kept) in
-        [("40,30,40", "0,1", "40"), ("96,700", "0", "700"), ("65536", "0", "")]
-    {
+    for (dims, reduced, kept) in [
+        ("40,30,40", "0,1", "40"),
+        ("96,700", "0", "700"),
+        ("65536", "0", ""),
+        ("3,40,30,40", "1,2", "3,40"),
+    ] {
         let program = case(format!(
             "x = f32[{dims}] parameter(0)
              start = f32[] constant(0)

@@ -39,7 +39,8 @@ impl Noise {
         let Some(slack) = slack(op, operands, result) else { return };
         let is_complex = operands.iter().any(|operand| operand.shape().element.is_complex());
         // Padding may be multiplied as zeros, and Winograd's algorithm mixes neighbours.
-        let spreads_nans = matches!(op, Op::Convolution(_)) && !operands.iter().all(is_finite);
+        let spreads_nans =
+            matches!(op, Op::Convolution(_)) && !operands.iter().all(Literal::is_finite);
         let shared = self.is_coherent.then(|| self.random.unit());
         let disturbed = result.numbers().enumerate().map(|(position, number)| {
             // Nothing says what complex arithmetic does with infinities.
@@ -137,10 +138,6 @@ fn size(number: Number) -> f64 {
 
 fn largest(literal: &Literal) -> f64 {
     literal.numbers().map(size).filter(|size| size.is_finite()).fold(0.0, f64::max)
-}
-
-fn is_finite(literal: &Literal) -> bool {
-    literal.numbers().all(|number| size(number).is_finite())
 }
 
 /// Whether a result that is not finite is an overflow, which regrouped scales may avoid.

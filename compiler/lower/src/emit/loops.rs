@@ -205,7 +205,7 @@ impl Emitter<'_> {
             return self.rows_in_turn(site, data);
         }
         if site.nest.reduction.is_none() {
-            self.prefetch_rows(site);
+            self.prefetch_rows(site, &site.loops);
         }
         let mut points = site.points(site.schedule.lanes);
         if site.nest.reduction.is_some() {

@@ -34,12 +34,9 @@ impl Emitter<'_> {
         self.prefetch_over(inner, &Access { offset: start + block, ..*weights }, block);
     }
 
-    /// Fetches what other nests will need, a little at each trip of the loops that are open.
-    pub(super) fn prefetch_rows(&mut self, site: &OpenNest) {
-        site.schedule
-            .ahead
-            .iter()
-            .for_each(|run| self.prefetch_over(&site.loops, &run.start, run.count));
+    /// Fetches what other nests will need, a little at each trip of `loops`.
+    pub(super) fn prefetch_rows(&mut self, site: &OpenNest, loops: &[Loop]) {
+        site.schedule.ahead.iter().for_each(|run| self.prefetch_over(loops, &run.start, run.count));
     }
 
     /// Fetches one trip's share of `count` elements, which all the trips of `loops` cover.

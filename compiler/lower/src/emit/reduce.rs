@@ -166,7 +166,7 @@ impl Emitter<'_> {
         accumulators: Vec<Value>,
     ) -> Vec<Value> {
         self.prefetch_weights(site);
-        self.prefetch_rows(site);
+        self.prefetch_rows(site, &site.loops);
         self.steps(site, tile, ranges, accumulators)
     }
 

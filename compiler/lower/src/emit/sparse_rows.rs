@@ -154,11 +154,7 @@ impl Emitter<'_> {
 
     /// Fetches one row's share of the next block of weights, and of what other nests will need.
     fn prefetch_for_rows(&mut self, site: &OpenNest, turn: &Loop) {
-        let loops = [&site.loops[..], std::slice::from_ref(turn)].concat();
-        site.schedule
-            .ahead
-            .iter()
-            .for_each(|run| self.prefetch_over(&loops, &run.start, run.count));
+        self.prefetch_rows(site, &[&site.loops[..], std::slice::from_ref(turn)].concat());
 
         let Some(weights) = site.schedule.prefetch else { return };
         let line = CACHE_LINE / site.nest.element(weights).bytes() as i64;

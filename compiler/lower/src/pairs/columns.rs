@@ -55,9 +55,10 @@ pub(crate) fn scale_columns(
     options: &Options,
     direct: &[Place],
 ) -> ScaledWeights {
-    let (mut known, zeros) = (FxHashMap::default(), Expected::in_program(program));
+    let mut known = FxHashMap::default();
     let keenest = options.sharers(target).into_iter().filter(|it| it.spare_adders);
     if let Some(keenest) = keenest.max_by_key(|it| it.registers).filter(|_| options.winograd) {
+        let zeros = Expected::in_program(program);
         program.prepare_nests(|kernel, nest, buffers| {
             join_short_runs(nest, buffers, keenest);
             // Batch sizes that share weights must agree, however few rows some of them have.

@@ -76,8 +76,7 @@ impl Outcome {
             Self::State(position) => graph.reshape(last(position), dims),
             Self::Window { position, dims, padding } => {
                 let window = graph.reshape(last(position), &dims);
-                let zero = graph.full(&graph.shape(window).with_dims([]), 0);
-                graph.emit(Op::Pad(padding), &[window, zero])
+                graph.pad_with_zeros(window, padding)
             }
         }
     }

@@ -20,7 +20,12 @@ const LEAST_GAIN_OF_A_LARGER_WINDOW: f64 = 2.5;
 const MAX_TAPS: usize = 25;
 
 pub(crate) fn merge_layers(computation: Computation) -> Computation {
-    rewrite(computation, &[simplify::rule, merge, by_taps])
+    rewrite(computation, &[simplify::rule, rule])
+}
+
+fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let chain = Chain::of(graph, node)?;
+    merge(graph, node, &chain).or_else(|| by_taps(graph, node, &chain))
 }
 
 /// A layer that is all that reads another, and the bias between them.
@@ -73,11 +78,10 @@ impl Chain {
     }
 }
 
-fn merge(graph: &mut Graph, node: &Node) -> Option<Value> {
-    let chain = Chain::of(graph, node)?;
+fn merge(graph: &mut Graph, node: &Node, chain: &Chain) -> Option<Value> {
     let merged = match node.op {
-        Op::Dot(_) => dense_layers(graph, node, &chain)?,
-        _ => convolutions(graph, node, &chain)?,
+        Op::Dot(_) => dense_layers(graph, node, chain)?,
+        _ => convolutions(graph, node, chain)?,
     };
     let Some(bias) = chain.bias else { return Some(merged) };
     let bias = chain.layers[1].response(graph, bias, node.dims())?;
@@ -135,8 +139,7 @@ fn convolutions(graph: &mut Graph, node: &Node, chain: &Chain) -> Option<Value> 
 
 /// Padding keeps two windows from merging. But the second layer is also a pointwise one with
 /// outputs for each tap, which are then shifted and added. If those are few, that layer merges.
-fn by_taps(graph: &mut Graph, node: &Node) -> Option<Value> {
-    let chain = Chain::of(graph, node)?;
+fn by_taps(graph: &mut Graph, node: &Node, chain: &Chain) -> Option<Value> {
     let ([_, window], layer) = (chain.windows()?, &chain.layers[1]);
     let (dims, rank) = (graph.dims(layer.weights()), window.len());
     let (taps, [inputs, outputs]) = (product(&dims[..rank]), [dims[rank], dims[rank + 1]]);

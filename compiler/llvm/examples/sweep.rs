@@ -72,7 +72,8 @@ fn worst_errors(function: &str, machines: &[Machine]) -> Result<Vec<f64>> {
     let reference = apply(&Machine::host(), function, "f64")?;
     let versions = machines.iter().map(|machine| apply(machine, function, "f32"));
     let versions = versions.collect::<Result<Vec<_>>>()?;
-    let compare = compare(if function == "logistic" { f32::MIN_POSITIVE } else { 0.0 })?;
+    let flushes = matches!(function, "exponential" | "logistic");
+    let compare = compare(if flushes { f32::MIN_POSITIVE } else { 0.0 })?;
     let mut worst = vec![0.0; machines.len()];
     for first in (0..=u32::MAX).step_by(CHUNK as usize) {
         let first = [Literal::scalar(first)];

@@ -120,9 +120,9 @@ fn unary_functions_keep_their_bounds() {
             for &(op, reference, bounds) in UNARY {
                 let results = map(machine, lanes, &inputs, element, |b, x| b.unary(op, x[0]));
                 let pairs = floats(&inputs[0]).into_iter().zip(floats(&results));
-                // Like TensorFlow's, the logistic function may flush what is below the normal range.
-                let is_flushed =
-                    |x: f64, y| op == UnaryOp::Logistic && element == F32 && x < -87.4 && y == 0.0;
+                // Like TensorFlow's, these may flush what is below the normal range.
+                let flushes = matches!(op, UnaryOp::Exp | UnaryOp::Logistic) && element == F32;
+                let is_flushed = |x: f64, y| flushes && x < -87.4 && y == 0.0;
                 let mut wrong = pairs.filter(|&(x, y)| {
                     ulps(element, y, reference(x)) > bounds[width] && !is_flushed(x, y)
                 });

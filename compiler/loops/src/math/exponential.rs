@@ -10,6 +10,12 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E};
 const LN_2_SINGLE: [f64; 2] = [0.693145751953125, LN_2 - 0.693145751953125];
 pub(super) const LN_2_DOUBLE: [f64; 2] = [2977044471.0 / 4294967296.0, 1.9082149292705877e-10];
 
+/// From here down, the `f32` forms take `exp` to be zero, as TensorFlow does. A result that
+/// underflows takes three times as long, and a masked softmax is full of them.
+pub(super) const FLUSHED: f64 = -88.0;
+/// From here up it is infinite.
+pub(super) const OVERFLOWS: f64 = 88.8;
+
 /// `1 / k!`.
 pub(super) fn inverse_factorial(k: u32) -> f64 {
     (1..=k).map(f64::from).product::<f64>().recip()
@@ -41,22 +47,29 @@ impl Expr<'_, '_> {
 
     /// Beyond these bounds `exp` is zero or infinite.
     pub(super) fn clamp_for_exp(self) -> Self {
-        self.clamp(self.by_width(-104.0, -746.0), self.by_width(88.8, 709.9))
+        self.clamp(self.by_width(-104.0, -746.0), self.by_width(OVERFLOWS, 709.9))
     }
 
     /// `exp(x) = 2^n * exp(x - n * log(2))`.
     pub(crate) fn exp(self) -> Self {
         match self.element() {
             F32 if self.has_tables() => self.exp_by_table(),
-            F32 => self.exp_with(&EXP),
-            _ => self.exp_with(&exp_series(0, 13)),
+            F32 => self.exp_by_bits(),
+            _ => {
+                let x = self.clamp_for_exp();
+                let (n, _) = x.octaves();
+                x.less_octaves(n).polynomial(&exp_series(0, 13)).scale(n)
+            }
         }
     }
 
-    pub(super) fn exp_with<T: Copy + Into<f64>>(self, coefficients: &[T]) -> Self {
-        let x = self.clamp_for_exp();
-        let (n, _) = x.octaves();
-        x.less_octaves(n).polynomial(coefficients).scale(n)
+    /// Makes `2^n` in one step. It is zero at the lower bound, and the greatest float stands in for
+    /// `2^128`.
+    fn exp_by_bits(self) -> Self {
+        let x = self.clamp(FLUSHED, OVERFLOWS);
+        let (n, biased) = x.octaves();
+        let power = biased.low_bits_as_exponent().bits().min(i64::from(f32::MAX.to_bits()));
+        x.less_octaves(n).polynomial(&EXP) * power.bitcast(F32)
     }
 
     /// `expm1(x) = 2^n * expm1(r) + (2^n - 1)`, done at half the size since `2^n` may overflow.
@@ -80,8 +93,8 @@ impl Expr<'_, '_> {
             let small = (-self.abs()).exp();
             return small.but_if(self.ge(0.0), 1.0) / (small + 1.0);
         }
-        // At -88, `n` plus the bias is zero, and so is the power of two that is made from it.
-        let x = self.clamp(-88.0, 20.0);
+        // At the lower bound, `n` plus the bias is zero, and so is the power of two made from it.
+        let x = self.clamp(FLUSHED, 20.0);
         let (n, biased) = x.octaves();
         let is_fused = self.math.target.fused_multiply_add;
         let r = if is_fused { n.mul_add(-LN_2, x) } else { x.less_octaves(n) };
@@ -144,7 +157,7 @@ impl Expr<'_, '_> {
         }
     }
 
-    pub(super) fn log_with<T: Copy + Into<f64>>(self, coefficients: &[T]) -> Self {
+    fn log_with<T: Copy + Into<f64>>(self, coefficients: &[T]) -> Self {
         let (m, e) = self.split();
         let s = (m - 1.0) / (m + 1.0);
         s.mul_add((s * s).polynomial(coefficients), e * LN_2)

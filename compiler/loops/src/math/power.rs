@@ -1,19 +1,17 @@
 //! `x^y = exp(y * log(x))`. The product's error is multiplied by up to 700, so it is formed in about
 //! twice the precision: `f32` in `f64`, and `f64` in pairs of them.
 
-use super::exponential::{LN_2_DOUBLE, exp_series, log_series};
+use super::exponential::{LN_2_DOUBLE, exp_series, inverse_factorial, log_series};
 use super::expr::{Expr, while_any};
 use firnc_base::ElementType::{F32, F64};
+use std::f64::consts::{LN_2, LOG2_E};
 
 impl Expr<'_, '_> {
     /// The special cases are C's.
     pub(crate) fn float_power(self, y: Self) -> Self {
         let size = self.abs();
         let result = match self.element() {
-            F32 => {
-                let log = size.convert(F64).log_with(&log_series(0, 6));
-                (y.convert(F64) * log).exp_with(&exp_series(0, 9)).convert(F32)
-            }
+            F32 => size.single_power(y),
             _ => size.double_power(y),
         };
         let is_whole = |x: Self| x.round_nearest_even().eq(x);
@@ -22,6 +20,21 @@ impl Expr<'_, '_> {
             .but_if(is_whole(y) & !is_whole(y * 0.5), result.flip_sign(self.sign_bit()))
             .but_if(self.lt(0.0) & size.lt(f64::INFINITY) & !is_whole(y), f64::NAN)
             .but_if(y.eq(0.0), 1.0)
+    }
+
+    /// In base two, where taking whole octaves away is exact. Any `2^n` that matters fits an `f64`.
+    fn single_power(self, y: Self) -> Self {
+        let (m, e) = self.split();
+        let [m, e, y] = [m, e, y].map(|x| x.convert(F64));
+        let s = (m - 1.0) / (m + 1.0);
+        let log = Vec::from_iter(log_series(0, 6).into_iter().map(|term| term * LOG2_E));
+        let octaves = (y * s.mul_add((s * s).polynomial(&log), e)).clamp(-160.0, 160.0);
+
+        let rounder = m.rounder() + m.bias() as f64;
+        let biased = octaves + rounder;
+        let exp = Vec::from_iter((0..=8).map(|k| inverse_factorial(k) * LN_2.powi(k as i32)));
+        let fraction = (octaves - (biased - rounder)).polynomial(&exp);
+        (fraction * biased.low_bits_as_exponent()).convert(F32)
     }
 
     fn double_power(self, y: Self) -> Self {

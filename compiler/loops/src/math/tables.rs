@@ -3,6 +3,7 @@
 //! compete with those of the products around it.
 
 use super::coefficients::*;
+use super::exponential::{FLUSHED, OVERFLOWS};
 use super::expr::Expr;
 use crate::{Op, Vector};
 use firnc_base::ElementType::F32;
@@ -48,10 +49,12 @@ impl Expr<'_, '_> {
 
     /// `exp(x) = 2^n * exp(x - n * log(2))`, with `n` in 32nds.
     pub(super) fn exp_by_table(self) -> Self {
-        let x = self.clamp_for_exp();
+        let x = self.min(OVERFLOWS);
         let (n, steps) = x.in_steps(LOG2_E);
         let (r, power) = (x.less_octaves(n), steps.look_up(powers(1.0)));
-        (power * r).mul_add(r.polynomial(&EXP_STEP), power).scale(n)
+        let exp = (power * r).mul_add(r.polynomial(&EXP_STEP), power).scale(n);
+        // The CPU does this as a mask on the last step, which then cannot underflow.
+        exp.but_if(self.lt(FLUSHED), 0.0)
     }
 
     /// `1 + exp(-x)`. The polynomial's last coefficient is in the table, which makes one of its

@@ -24,7 +24,7 @@ struct Angle<'a, 'm> {
 
 impl<'a, 'm> Angle<'a, 'm> {
     fn is_odd(self) -> Expr<'a, 'm> {
-        (self.quadrant & 1).ne(0)
+        (self.quadrant << (i64::from(self.rest.element().bits()) - 1)).lt(0)
     }
 
     fn sin(self) -> Expr<'a, 'm> {
@@ -84,17 +84,20 @@ impl<'a, 'm> Expr<'a, 'm> {
         let (limit, piece_bits) = self.by_width((4096.0, 12), (1048576.0, 25));
         let rounded = self.mul_add(FRAC_2_PI, self.rounder());
         let n = rounded - self.rounder();
+        // A fused product is exact in any case, so its pieces can be twice as long.
+        let (count, piece_bits) =
+            if self.math.target.fused_multiply_add { (2, 2 * piece_bits) } else { (3, piece_bits) };
         let from_bit = |first: u32| QUARTER_TURN & (u128::MAX >> first);
-        let short = (0..3).map(|k| from_bit(k * piece_bits) - from_bit((k + 1) * piece_bits));
+        let short = (0..count).map(|k| from_bit(k * piece_bits) - from_bit((k + 1) * piece_bits));
         let pieces =
-            short.chain([from_bit(3 * piece_bits)]).map(|bits| bits as f64 * 2f64.powi(-127));
+            short.chain([from_bit(count * piece_bits)]).map(|bits| bits as f64 * 2f64.powi(-127));
         let rest = pieces.fold(self, |rest, piece| n.mul_add(-piece, rest));
         let usual = [rounded.bits(), rest];
 
         let builder = &self.math.builder;
-        let is_huge = self.gt(limit) & self.lt(f64::INFINITY);
-        let any_huge = is_huge.any();
+        let any_huge = self.gt(limit).any();
         builder.borrow_mut().begin_if(any_huge.value);
+        let is_huge = self.gt(limit) & self.lt(f64::INFINITY);
         let huge = self.like(limit).but_if(is_huge, self).each_lane(Self::huge_angle);
         let mixed = [usual[0].but_if(is_huge, huge.quadrant), usual[1].but_if(is_huge, huge.rest)];
         builder.borrow_mut().otherwise(&mixed.map(|x| x.value));

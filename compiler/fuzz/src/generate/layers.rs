@@ -2,8 +2,9 @@
 
 use super::Generator;
 use super::contraction::numeric;
+use super::reduction::softmax;
 use firnc_base::ElementType::{F32, S32};
-use firnc_hlo::{Op, Tensor, WindowDim};
+use firnc_hlo::{IndexingDims, Op, Tensor, WindowDim};
 
 const MOST_STEPS: usize = 6;
 
@@ -103,6 +104,32 @@ impl<'t> Generator<'t> {
         });
         let dims = [window[0].size, window[1].size, x.dim(3), outputs];
         x.convolve(self.constant(&x.shape().with_dims(dims), 0.2), &window, 1)
+    }
+
+    /// A softmax that weights the rows of another matrix.
+    pub(super) fn attention(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [heads, queries, keys, width] = [3, 20, 40, 20].map(|it| self.random.range(1..=it));
+        let scores = self.fit_dims(x, &[heads, queries, keys]).convert(F32);
+        let values = self.operand(&scores.shape().with_dims([heads, keys, width]));
+        softmax(scores, self.random.pick(&[2, 2, 2, 1])).matmul(values)
+    }
+
+    /// A dense layer on rows that have a single one, or none.
+    pub(super) fn one_hot_layer(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [rows, words, width] = [(); 3].map(|()| self.size().max(1));
+        let indices = self.indices(&[rows], words).broadcast_in_dim(&[rows, words], &[0]);
+        let hot = self.tracer.iota(&indices.shape(), 1).equal(indices).convert(F32);
+        let layer = hot.matmul(self.constant(&hot.shape().with_dims([words, width]), 0.5));
+        layer + self.fit_dims(x, &layer.dims()).convert(F32)
+    }
+
+    /// One element of each row, at starts that are put together from a count and from data.
+    pub(super) fn element_of_each_row(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [rows, columns, picked, count] = [(); 4].map(|()| self.size().max(1));
+        let column = self.indices(&[picked, count, 1], columns);
+        let starts = self.tracer.concatenate(&[self.tracer.iota(&column.shape(), 0), column], 2);
+        let dims = IndexingDims { window: vec![], collapsed: vec![0, 1], indexed: vec![0, 1] };
+        self.fit_dims(x, &[rows, columns]).gather(starts, &dims, &[1, 1])
     }
 
     /// A window over an activation.

@@ -169,6 +169,9 @@ impl<'t> Generator<'t> {
             (Self::siblings, [0, 0, 1, 1, 3, 0]),
             (Self::space_to_batch, [0, 0, 0, 1, 2, 0]),
             (Self::embedding, [0, 0, 1, 0, 1, 0]),
+            (Self::one_hot_layer, [0, 0, 1, 0, 0, 0]),
+            (Self::attention, [0, 0, 1, 0, 1, 0]),
+            (Self::element_of_each_row, [1, 1, 0, 0, 0, 0]),
             (Self::messages, [0, 0, 1, 0, 0, 0]),
             (Self::recurrent, [0, 0, 1, 0, 3, 0]),
             (Self::wide_recurrent, [0, 0, 1, 0, 1, 0]),
@@ -268,7 +271,9 @@ impl<'t> Generator<'t> {
             4 | 9 if self.has_specials => {
                 self.tracer.full(shape, self.random.special(shape.element))
             }
-            4 | 9 => self.tracer.full(shape, self.random.pick(&[0.0, 1.0, -1.0, 2.0, 0.5, 3.0])),
+            4 | 9 => {
+                self.tracer.full(shape, self.random.pick(&[0.0, 1.0, -1.0, 2.0, 0.5, 3.0, -0.75]))
+            }
             5 if shape.rank() > 0 => {
                 self.tracer.iota(shape, self.random.range(0..=shape.rank() - 1))
             }

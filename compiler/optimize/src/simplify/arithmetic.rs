@@ -150,6 +150,16 @@ fn power(graph: &mut Graph, x: Value, exponent: f64) -> Option<Value> {
         }
         0.5 => Some(root(graph, x, Sqrt, f64::INFINITY)),
         -0.5 if !graph.keeps_rounding() => Some(root(graph, x, Rsqrt, 0.0)),
+        // Each factor is between one and the result, so none leaves the range before that does.
+        0.25 | 0.75 | 1.5 | -0.25 | -0.75 | -1.5 if is_float && !graph.keeps_rounding() => {
+            let half = power(graph, x, 0.5f64.copysign(exponent))?;
+            let quarter = graph.unary(Sqrt, half);
+            Some(match exponent.abs() {
+                0.25 => quarter,
+                0.75 => graph.multiply(half, quarter),
+                _ => power(graph, half, 3.0)?,
+            })
+        }
         _ => None,
     }
 }

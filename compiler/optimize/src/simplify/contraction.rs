@@ -4,7 +4,8 @@ use crate::dims::product;
 use crate::graph::{Graph, Node};
 use crate::inspect::Inspect;
 use crate::product::{Factors, factors, output_dims};
-use firnc_base::pick;
+use firnc_base::BinaryOp::{Maximum, Multiply, Subtract};
+use firnc_base::{UnaryOp, pick};
 use firnc_hlo::{Convolution, DotDims, Op, Value};
 
 /// Copying an argument of fewer elements than this takes less time than another dot.
@@ -16,6 +17,30 @@ pub(super) fn dot(graph: &mut Graph, node: &Node, dims: &DotDims) -> Option<Valu
     let factors = factors(dims, &node.operands);
     of_one_term(graph, node, dims)
         .or_else(|| (0..2).find_map(|side| of_concatenation(graph, &factors, side)))
+        .or_else(|| (0..2).find_map(|side| of_softmax(graph, node, &factors, side)))
+}
+
+/// `(exp(x - m) * s) · v = (exp(x - m) · v) * s`, if `s` is the same for all terms of a sum. That
+/// saves attention a pass over its scores. With `m` the maximum of `x`, those are at most one.
+fn of_softmax(graph: &mut Graph, node: &Node, factors: &Factors, side: usize) -> Option<Value> {
+    let softmax = factors[side].value;
+    let (scores, scale) = graph.as_binary_of(softmax, Multiply)?;
+    let (x, greatest) = graph.as_binary_of(graph.as_unary(scores, UnaryOp::Exp)?, Subtract)?;
+    let greatest = graph.unreshaped(graph.unbroadcast(greatest).0);
+    let Op::Reduce { reducer, .. } = graph.op(greatest) else { return None };
+    let (outputs, own) = output_dims(graph, factors, side);
+    ((reducer.as_binary(), graph.source(greatest)) == (Some(Maximum), x)
+        && !graph.keeps_rounding()
+        && graph.unbroadcast(scale).1.iter().all(|dim| own.contains(dim))
+        && node.shape().count() <= graph.count(scores)
+        && graph.is_sole_use(softmax))
+    .then_some(())?;
+
+    let mut factors = factors.clone();
+    factors[side].value = scores;
+    let (sums, scale) = (graph.dot(factors), graph.restrict(scale, &own));
+    let scale = graph.broadcast(scale, node.dims(), &outputs);
+    Some(graph.multiply(sums, scale))
 }
 
 /// `x · concatenate(a, b)` is `x · a` beside `x · b`, or their sum with a part of `x` in each. That

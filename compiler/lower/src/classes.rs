@@ -14,6 +14,22 @@ pub(crate) fn is_view(op: &Op) -> bool {
     }
 }
 
+/// Whether a value is a view whose neighbours are not those of its source.
+pub(crate) fn is_column(computation: &Computation, value: Value) -> bool {
+    let last = computation.shape(value).dims.last();
+    match computation.op(value) {
+        Op::Reshape { .. } => {
+            last > Some(&1) && is_column(computation, computation.operands(value)[0])
+        }
+        Op::Slice(slice) => {
+            let whole = computation.shape(computation.operands(value)[0]).dims.last();
+            (last == Some(&1) && whole > last) || slice.last().is_some_and(|dim| dim.stride > 1)
+        }
+        Op::Transpose { permutation } => permutation.last() != Some(&(permutation.len() - 1)),
+        _ => false,
+    }
+}
+
 /// Whether an instruction turns bytes into words. That is best left to its users' loads.
 pub(crate) fn widens_bytes(computation: &Computation, inst: Inst) -> bool {
     let Instruction { op, operands, .. } = &computation[inst];

@@ -91,6 +91,7 @@ impl<'a> Formula<'a> {
                 let terms: Vec<_> = operands.iter().map(|&x| self.element(x, at)).collect();
                 self.nest.apply(op.clone(), &terms, element)
             }
+            Op::Concatenate { dim } => self.in_parts(operands, *dim, at),
             Op::Dot(dims) => self.dot(dims, operands, at),
             Op::Convolution(convolution) => self.convolution(convolution, value, at),
             Op::Reduce { dims, reducer } => {
@@ -106,6 +107,16 @@ impl<'a> Formula<'a> {
                 self.element(operands[0], &source)
             }
         }
+    }
+
+    /// An element of a concatenation, at a coordinate along `dim` that is a constant.
+    fn in_parts(&mut self, parts: &[Value], dim: usize, at: &[Index]) -> TermId {
+        let (mut at, size) = (at.to_vec(), self.dims(parts[0])[dim] as i64);
+        if at[dim].constant() < size {
+            return self.element(parts[0], &at);
+        }
+        at[dim] = at[dim].clone() - size;
+        self.in_parts(&parts[1..], dim, &at)
     }
 
     /// Where in its first operand an operation that moves data finds an element.

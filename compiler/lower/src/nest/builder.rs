@@ -131,6 +131,13 @@ impl NestBuilder {
 
     /// An integer, limited to `0..=greatest`, as an index.
     pub(crate) fn clamped_index(&mut self, x: TermId, greatest: usize) -> Index {
+        let fits = Literal::highest(self.element(x)).bits(0).min(greatest as u64) as i64;
+        if let Term::Position(index) = self.definition(x)
+            && let (0.., last) = index.range()
+            && last <= fits
+        {
+            return index.clone();
+        }
         Var { name: Name::Data(self.clamp(x, greatest)), extent: greatest as i64 + 1 }.into()
     }
 

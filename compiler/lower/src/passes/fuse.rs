@@ -4,15 +4,17 @@
 //! computes each of its elements once. Views cost nothing, so they join the fusion of every user. A
 //! fusion holds at most one contraction, with any elementwise work after it as its epilogue.
 
-use crate::classes::{has_formula, is_contraction, is_view, widens_bytes};
+use crate::classes::{has_formula, is_column, is_contraction, is_view, widens_bytes};
 use firnc_base::{BinaryOp, Result, named_enum, row_major_strides};
-use firnc_hlo::{Computation, DotDims, Inst, Instruction, Op, Rebuild, Users, Value};
+use firnc_hlo::{Computation, DotDims, Inst, Instruction, Op, Rebuild, Users, Value, other_dims};
 use rustc_hash::FxHashMap;
 
 /// Bounds the size of a kernel, and the depth of recursion in making one.
 const MAX_INSTRUCTIONS: usize = 160;
 /// How many fusions may each compute one cheap instruction.
 const MAX_REPETITIONS: usize = 3;
+/// So many rows repay a copy of what they share.
+const MANY_ROWS: usize = 16;
 
 named_enum! {
     /// Why a value is stored rather than fused into its users.
@@ -23,6 +25,8 @@ named_enum! {
         Repeated = "its user reads each element many times, or in an order that data decides",
         SecondContraction = "its user's loop nest has a reduction already",
         Scrambled = "its elements are rearranged in a way that would slow its loops",
+        Widened = "its user has wider elements, of which a vector holds fewer",
+        Strided = "it takes scattered elements, which its user would gather again for each row",
         TooLarge = "its user's fusion is as large as one may be",
     }
 }
@@ -107,6 +111,9 @@ impl<'a> Analysis<'a> {
 
     fn visit(&mut self, inst: Inst) {
         let instruction = &self.computation[inst];
+        if let Some(by) = self.use_as_index_vectors(inst) {
+            return self.join(inst, by);
+        }
         if !has_formula(instruction) {
             self.boundaries[inst.index()] = Some(Boundary::Unfusible);
             if matches!(instruction.op, Op::TopK { .. }) {
@@ -130,6 +137,24 @@ impl<'a> Analysis<'a> {
         uses.into_iter().for_each(|by| self.join(inst, by));
     }
 
+    /// The use of a concatenation that only puts the starts of a gather side by side. The gather
+    /// asks for them one by one, so it can have each from its own part.
+    fn use_as_index_vectors(&self, inst: Inst) -> Option<Use> {
+        let (value, Op::Concatenate { dim }) = (inst.value(0), &self.computation[inst].op) else {
+            return None;
+        };
+        let (&[user], &[by]) = (self.users.of(value), &self.uses[inst.index()][..]) else {
+            return None;
+        };
+        let Instruction { op, operands, .. } = &self.computation[user];
+        (matches!(op, Op::Gather { .. })
+            && operands[0] != value
+            && dim + 1 == self.computation.shape(value).rank()
+            && self.boundaries[inst.index()].is_none()
+            && by.reading < Reading::Repeated)
+            .then_some(by)
+    }
+
     fn obstacle(&self, inst: Inst, uses: &[Use]) -> Option<Boundary> {
         let instruction = &self.computation[inst];
         // Storing a broadcast or an iota would only make a large array of small ones.
@@ -139,6 +164,9 @@ impl<'a> Analysis<'a> {
         let is_full = |by: &Use| self.groups[&by.root].members.len() >= MAX_INSTRUCTIONS;
         if !spreads && uses.iter().any(is_full) {
             return Some(Boundary::TooLarge);
+        }
+        if self.is_regathered(inst) {
+            return Some(Boundary::Strided);
         }
         if is_view(&instruction.op) || widens_bytes(self.computation, inst) {
             return (uses.len() > MAX_INSTRUCTIONS && !instruction.operands.is_empty())
@@ -156,8 +184,27 @@ impl<'a> Analysis<'a> {
             (_, false) => None,
             _ if self.groups[&by.root].has_contraction => Some(Boundary::SecondContraction),
             (Reading::Irregular | Reading::FewTimes, _) => Some(Boundary::Scrambled),
-            (Reading::Regular, _) => None,
+            (Reading::Regular, _) => self.is_widened(inst, by.root).then_some(Boundary::Widened),
         }
+    }
+
+    /// Whether a contraction would run on half-empty vectors to suit the result of its fusion, as
+    /// an `argmax` would for its `s64`.
+    fn is_widened(&self, inst: Inst, root: Inst) -> bool {
+        let bytes = |value: Value| self.computation.shape(value).element.bytes();
+        let own = self.computation.values(inst).chain(self.computation[inst].operands.clone());
+        own.map(bytes).max() < self.computation.values(root).map(bytes).max()
+    }
+
+    /// Whether a view is a column of an array, and is broadcast as the row of many.
+    fn is_regathered(&self, inst: Inst) -> bool {
+        let repeats = |&user: &Inst| {
+            let Op::Broadcast { dims, mapping } = &self.computation[user].op else { return false };
+            let rows = other_dims(dims.len(), mapping).into_iter().map(|dim| dims[dim]);
+            mapping.last() == Some(&(dims.len() - 1)) && rows.product::<usize>() >= MANY_ROWS
+        };
+        is_column(self.computation, inst.value(0))
+            && self.users.of(inst.value(0)).iter().any(repeats)
     }
 
     /// Whether an instruction is one step away from an array that is in memory anyway, as
@@ -219,6 +266,7 @@ fn reading(instruction: &Instruction, position: usize, dims: &[usize]) -> Readin
         Op::Dot(it) if count == result.count() * steps(it, position, dims) => Reading::Irregular,
         // A start is worked out once for a whole window, outside the innermost loops.
         Op::Gather { .. } if position == 1 => Reading::Irregular,
+        Op::Concatenate { .. } => Reading::Irregular,
         _ => Reading::Repeated,
     }
 }

@@ -1,6 +1,5 @@
 //! The phases of `sort` and `topk`.
 
-use super::nests::copy;
 use super::{Planner, Site};
 use crate::formula::{Expression, Formula};
 use crate::index::{Name, Var};
@@ -54,8 +53,11 @@ impl Planner {
         };
         let (source, values, positions) =
             (formula.nest.finish(), outputs[0].1.buffer, outputs[1].1.buffer);
+        let mut terms = NestBuilder::default();
+        let operand = terms.operands([source.element(key)])[0];
+        let result = element_of_key(&mut terms, operand, source.element(element), largest);
         vec![Phase::TopK(TopK {
-            element: element_of_key(source.element(key), source.element(element), largest),
+            element: ScalarFunction { terms: terms.finish(), result },
             source,
             row,
             column,
@@ -76,22 +78,21 @@ impl Planner {
     ) -> Vec<Phase> {
         let (shape, last) =
             (expression.computation.shape(array), expression.computation.shape(array).rank() - 1);
-        let [unsorted, sorted]: [[View; 2]; 2] = [(); 2].map(|()| {
-            [shape.element, ElementType::S32]
-                .map(|it| self.buffers.add_temporary(shape.with_element(it)))
-        });
-
         let mut numbered = Formula::new(expression, &self.buffers);
         let at = numbered.nest.axes(&shape.dims);
+        let element = numbered.element(array, &at);
+        let mut numbered = numbered.nest;
         let pair = [
-            numbered.element(array, &at),
-            numbered.nest.term(Term::Position(at[last].clone()), ElementType::S32),
+            key(&mut numbered, element, largest),
+            numbered.term(Term::Position(at[last].clone()), ElementType::S32),
         ];
-        unsorted.iter().zip(pair).for_each(|(view, term)| numbered.nest.store(view.at(&at), term));
+        let types = pair.map(|term| numbered.element(term));
+        let [unsorted, sorted]: [[View; 2]; 2] =
+            [(); 2].map(|()| types.map(|it| self.buffers.add_temporary(shape.with_element(it))));
+        unsorted.iter().zip(pair).for_each(|(view, term)| numbered.store(view.at(&at), term));
 
         let mut terms = NestBuilder::default();
-        let elements = terms.operands([shape.element; 2]);
-        let keys = [0, 1].map(|side| key(&mut terms, elements[side], largest));
+        let keys = terms.operands([types[0]; 2]);
         let result = terms.apply(Op::Compare(Comparison::Gt), &keys, ElementType::Pred);
         let sort = Sort {
             inputs: unsorted.iter().map(|view| view.buffer).collect(),
@@ -100,13 +101,14 @@ impl Planner {
             comparator: ScalarFunction { terms: terms.finish(), result },
         };
 
-        let take =
-            |(result, from)| copy(from, &site.views[&result], site.computation.shape(result));
-        let leading = site.computation.values(site.inst).zip(&sorted).map(take).map(Phase::Nest);
-        [Phase::Nest(numbered.nest.finish()), Phase::Sort(sort)]
-            .into_iter()
-            .chain(leading)
-            .collect()
+        let (mut leading, results) = (NestBuilder::default(), site.computation.values(site.inst));
+        let at = leading.axes(site.dims(site.inst.value(0)));
+        let [key, position] = [0, 1].map(|it| leading.load(sorted[it].at(&at), types[it]));
+        let pair = [element_of_key(&mut leading, key, shape.element, largest), position];
+        results
+            .zip(pair)
+            .for_each(|(result, term)| leading.store(site.views[&result].at(&at), term));
+        vec![Phase::Nest(numbered.finish()), Phase::Sort(sort), Phase::Nest(leading.finish())]
     }
 }
 
@@ -143,17 +145,19 @@ fn key(terms: &mut NestBuilder, x: TermId, largest: bool) -> TermId {
 }
 
 /// The inverse of [`key`].
-fn element_of_key(key: ElementType, element: ElementType, largest: bool) -> ScalarFunction {
-    let mut terms = NestBuilder::default();
-    let key = terms.operands([key])[0];
-    let rising = turn_unless(&mut terms, key, largest);
-    let result = if element.is_float() {
-        let bits = turn_negatives(&mut terms, rising);
+fn element_of_key(
+    terms: &mut NestBuilder,
+    key: TermId,
+    element: ElementType,
+    largest: bool,
+) -> TermId {
+    let rising = turn_unless(terms, key, largest);
+    if element.is_float() {
+        let bits = turn_negatives(terms, rising);
         terms.apply(Op::BitcastConvert(element), &[bits], element)
     } else {
         terms.apply(Op::Convert(element), &[rising], element)
-    };
-    ScalarFunction { terms: terms.finish(), result }
+    }
 }
 
 /// The bits of negative floats fall as the numbers rise. Doing this twice changes nothing.

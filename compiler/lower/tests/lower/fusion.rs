@@ -215,3 +215,46 @@ fn a_product_with_a_vector_gathers_its_matrix_in_place() {
     let schedules = program.weights(1).check().schedules();
     assert_eq!(schedules.matches('[').count(), 1, "{schedules}");
 }
+
+#[test]
+fn a_gather_takes_its_starts_from_the_parts_of_a_concatenation() {
+    // The second count of rows is more than there are, so those starts are clamped.
+    for rows in [9, 12] {
+        let program = case(format!(
+            "x = f32[9,20] parameter(0)
+             columns = s32[{rows},7,1] parameter(1)
+             rows = s32[{rows},7,1] iota(), iota_dimension=0
+             starts = s32[{rows},7,2] concatenate(rows, columns), dimensions={{2}}
+             ROOT r = f32[{rows},7] gather(x, starts), offset_dims={{}}, collapsed_slice_dims={{0,1}},
+                 start_index_map={{0,1}}, index_vector_dim=2, slice_sizes={{1,1}}"
+        ));
+        assert!(program.check().lower().unwrap().buffers.is_empty());
+    }
+}
+
+#[test]
+fn a_column_is_copied_if_many_rows_read_it() {
+    for (rows, is_copied) in [(3, false), (40, true)] {
+        let program = case(format!(
+            "boxes = f32[30,4] parameter(0)
+             x = f32[{rows},30] parameter(1)
+             column = f32[30,1] slice(boxes), slice={{[0:30], [2:3]}}
+             row = f32[30] reshape(column)
+             rows = f32[{rows},30] broadcast(row), dimensions={{1}}
+             ROOT r = f32[{rows},30] minimum(x, rows)"
+        ));
+        assert_eq!(program.check().lower().unwrap().buffers.len(), usize::from(is_copied));
+    }
+}
+
+#[test]
+fn a_reduction_fills_its_vectors_before_it_is_widened() {
+    let program = case(
+        "x = f32[40,64] parameter(0)
+         zero = f32[] constant(0)
+         sums = f32[64] reduce(x, zero), dimensions={0}, to_apply=add
+         ROOT r = f64[64] convert(sums)",
+    );
+    let schedules = program.check().schedules();
+    assert!(schedules.contains("[64/40] vectors=a:4x16"), "{schedules}");
+}

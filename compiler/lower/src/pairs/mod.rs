@@ -33,8 +33,10 @@ const LEAST_ROWS: i64 = 7;
 const COLUMNS_FOR_A_ROW: f64 = 8.0;
 /// ...and starting and scaling a sum as long as this many steps.
 const STEPS_FOR_A_SUM: f64 = 4.0;
-/// The most of the saving that those two may take.
+/// The most of the saving that those two may take...
 const MOST_SPENT: f64 = 0.8;
+/// ...and in small tiles, which lose about 8% while the core's other thread is busy.
+const MOST_SPENT_IN_SMALL_TILES: f64 = 0.4;
 /// A small tile takes as long with fewer rows than this...
 const SMALL_TILE_ROWS: i64 = 4;
 /// ...so the last one may lack only this share of all the rows.
@@ -97,7 +99,8 @@ pub(crate) fn saving(target: &Target) -> f64 {
 /// Whether pairs save more than they cost.
 fn pays([steps, columns]: [usize; 2], target: &Target) -> bool {
     let spent = COLUMNS_FOR_A_ROW / columns as f64 + STEPS_FOR_A_SUM / steps as f64;
-    spent <= MOST_SPENT * saving(target)
+    let share = if has_small_tiles(target) { MOST_SPENT_IN_SMALL_TILES } else { MOST_SPENT };
+    spent <= share * saving(target)
 }
 
 /// Makes a nest load one factor from its `scaled` copy, and multiply its sums by `scale`.

@@ -221,11 +221,11 @@ fn small_tiles_take_pairs_only_where_most_is_saved() {
         ["znver5", "znver3", "haswell"]
             .map(|cpu| is_paired(&dense_layer([rows, steps, columns]).on(cpu)))
     };
-    assert_eq!(pairs([48, 192, 192]), [true, true, false]);
-    assert_eq!(pairs([48, 64, 64]), [true, false, false]);
-    assert_eq!(pairs([10, 192, 192]), [true, false, false]);
-    let schedules = dense_layer([48, 192, 192]).on("znver3").check().schedules();
-    assert!(schedules.contains("[48,192/192] vectors=b:2x8 rows=a:4"), "{schedules}");
+    assert_eq!(pairs([24, 256, 256]), [true, true, false]);
+    assert_eq!(pairs([24, 192, 192]), [true, false, false]);
+    assert_eq!(pairs([10, 256, 256]), [true, false, false]);
+    let schedules = dense_layer([24, 256, 256]).on("znver3").check().schedules();
+    assert!(schedules.contains("[24,256/256] vectors=b:2x8 rows=a:4"), "{schedules}");
 }
 
 #[test]

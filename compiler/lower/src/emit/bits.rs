@@ -1,11 +1,9 @@
 //! Words with a bit for each of some elements, by which a loop visits only those that pass a test.
 
 use super::function::Emitter;
+use crate::program::WORD;
 use firnc_base::{BinaryOp, ElementType, UnaryOp};
 use firnc_loops::{Value, Vector};
-
-/// How many elements are tested at once.
-pub(super) const WORD: i64 = 64;
 
 impl Emitter<'_> {
     /// The first `active` of [`WORD`] lanes of `pred`, as one word.

@@ -1,11 +1,11 @@
 //! The reduction of one register tile: the inner loops of every product, convolution and sum.
 
-use super::bits::WORD;
 use super::function::Emitter;
 use super::loops::{Loop, OpenNest};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::nest::{Pairs, Reduction, Term};
+use crate::program::WORD;
 use firnc_loops::Value;
 
 /// A tile's accumulators are listed by partial sum, then by point, then by result.

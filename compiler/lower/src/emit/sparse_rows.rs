@@ -11,13 +11,27 @@ use crate::nest::{Term, TermId, volume};
 use crate::pack::CACHE_LINE;
 use crate::program::SparseRows;
 use firnc_base::BinaryOp::{Add, And, Minimum, Or};
-use firnc_base::{Comparison, Shape, UnaryOp};
+use firnc_base::{Comparison, ElementType, Shape, UnaryOp};
 use firnc_loops::{Address, Value, Vector};
 use itertools::izip;
 
 /// A sample has one word for so many cycles of the product, within these bounds.
 const CYCLES_FOR_A_SAMPLE: f64 = 4000.0;
 const SAMPLES: [i64; 2] = [2, 6];
+
+/// Where the sums of one row wait between its turns.
+struct Waiting {
+    buffer: Option<Value>,
+    start: Index,
+    lanes: i64,
+}
+
+impl Waiting {
+    fn place(&self, emitter: &mut Emitter, vector: usize) -> Address {
+        let buffer = self.buffer.expect("a single turn is the first and the last");
+        Address::new(buffer, emitter.affine(&(self.start.clone() + vector as i64 * self.lanes)))
+    }
+}
 
 impl Emitter<'_> {
     /// Whether a few runs of steps, from rows all over the data, have enough zeros.
@@ -50,46 +64,45 @@ impl Emitter<'_> {
     pub(super) fn rows_in_turn(&mut self, site: &mut OpenNest, data: TermId) {
         let (schedule, element) = (site.schedule, site.nest.element(data));
         let (rows, pitch) = (site.loops[site.row_loop()].size, schedule.vectors * schedule.lanes);
-        // Where the sums wait between their turns.
-        let waiting = (volume(site.nest.reduced_axes()) > schedule.trip_steps)
+        let buffer = (volume(site.nest.reduced_axes()) > schedule.trip_steps)
             .then(|| self.builder.allocate(Shape::new(element, [rows as usize, pitch as usize])));
-        let place = |this: &mut Self, row: &Index, vector: usize| {
-            let offset = this.affine(&(row.clone() * pitch + vector as i64 * schedule.lanes));
-            Address::new(waiting.expect("a single turn is the first and the last"), offset)
-        };
         self.each_trip(site, &mut |this, site| {
-            let reduced = &site.loops[schedule.order.len()..];
-            let progress =
-                reduced.iter().fold(Index::default(), |sum, it| sum + it.counter.clone());
-            let end = reduced.iter().map(|open| open.trips - 1).sum();
             this.each_row(site, data, |this, site, row, bits| {
-                let mut points = site.points(schedule.lanes);
-                let sums = this.if_equal(&progress, 0, |this, is_first| {
-                    let start = |(vector, point): (usize, &Point)| {
-                        if is_first {
-                            return this.builder.float(Vector::new(element, point.lanes), 0.0);
-                        }
-                        let from = place(this, row, vector);
-                        this.builder.load(from, point.lanes, None)
-                    };
-                    points.iter().enumerate().map(start).collect()
-                });
-                let sums = this.add_row(site, &points, bits, sums);
-                this.if_equal(&progress, end, |this, is_last| {
-                    if is_last {
-                        izip!(&mut points, &sums).for_each(|(point, &sum)| {
-                            point.define(site.nest, Term::Reduced, &[sum])
-                        });
-                        this.epilogue(site, points.clone(), schedule.interleaved as usize);
-                    } else {
-                        for (vector, &sum) in sums.iter().enumerate() {
-                            let to = place(this, row, vector);
-                            this.builder.store(to, sum, None);
-                        }
-                    }
-                    Vec::new()
-                });
+                let waiting = Waiting { buffer, start: row.clone() * pitch, lanes: schedule.lanes };
+                this.take_turn(site, element, &waiting, bits);
             });
+        });
+    }
+
+    /// Takes up the sums of a row, adds the steps of one trip, and finishes or puts them aside.
+    fn take_turn(&mut self, site: &OpenNest, element: ElementType, waiting: &Waiting, bits: Value) {
+        let reduced = &site.loops[site.schedule.order.len()..];
+        let progress = reduced.iter().fold(Index::default(), |sum, it| sum + it.counter.clone());
+        let end = reduced.iter().map(|open| open.trips - 1).sum();
+        let mut points = site.points(site.schedule.lanes);
+        let sums = self.if_equal(&progress, 0, |this, is_first| {
+            let start = |(vector, point): (usize, &Point)| {
+                if is_first {
+                    return this.builder.float(Vector::new(element, point.lanes), 0.0);
+                }
+                let from = waiting.place(this, vector);
+                this.builder.load(from, point.lanes, None)
+            };
+            points.iter().enumerate().map(start).collect()
+        });
+        let sums = self.add_row(site, &points, bits, sums);
+        izip!(&mut points, &sums)
+            .for_each(|(it, &sum)| it.define(site.nest, Term::Reduced, &[sum]));
+        self.if_equal(&progress, end, |this, is_last| {
+            if is_last {
+                this.epilogue(site, points.clone(), site.schedule.interleaved as usize);
+            } else {
+                for (vector, &sum) in sums.iter().enumerate() {
+                    let to = waiting.place(this, vector);
+                    this.builder.store(to, sum, None);
+                }
+            }
+            Vec::new()
         });
     }
 

@@ -4,13 +4,13 @@
 //! at least k elements reach, and typically few more. The second pass inserts those, and any NaN,
 //! into a sorted list that is held in registers.
 
-use super::bits::WORD;
 use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::TermId;
 use crate::program::TopK;
+use crate::program::WORD;
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
 use firnc_loops::{Address, Affine, Value, Vector};
 

@@ -1,12 +1,12 @@
 //! The inner loop of a product that skips the zeros of its data.
 
-use super::bits::WORD;
 use super::function::{Emitter, emitted};
 use super::loops::{Loop, OpenNest};
 use super::reduce::Tile;
 use crate::index::Index;
 use crate::memory::Access;
 use crate::nest::TermId;
+use crate::program::WORD;
 use firnc_base::{BinaryOp, Comparison};
 use firnc_loops::Value;
 

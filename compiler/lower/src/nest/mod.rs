@@ -352,6 +352,11 @@ impl Nest {
         terms.iter().map(|&id| self.term(id).cost()).sum()
     }
 
+    /// A table takes up half of the registers itself.
+    pub(crate) fn has_table(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.0, Term::Table(..)))
+    }
+
     /// How many points there are, not counting the reduction.
     pub(crate) fn points(&self) -> i64 {
         volume(&self.axes)

@@ -4,6 +4,8 @@ use crate::index::{Var, div_ceil};
 use crate::memory::{Access, BufferId};
 use crate::nest::{Nest, Pairs, TermId, volume};
 
+/// How many elements a loop that passes over some tests at once: one for each bit of a word.
+pub(crate) const WORD: i64 = 64;
 /// An epilogue of more instructions than this needs the registers that the accumulators are in.
 const LONG_EPILOGUE: usize = 10;
 const MAX_STREAM_REUSE: i64 = 3;

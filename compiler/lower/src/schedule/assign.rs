@@ -3,7 +3,7 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::{KernelRequest, NestRequest};
-use super::{ahead, search, short_rows, sparse_rows, zeros};
+use super::{ahead, search, short_rows, sparse_rows, unroll, zeros};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
@@ -106,6 +106,7 @@ impl Scheduler<'_> {
                 if let Some(request) = request {
                     schedule = request.apply(nest, schedule, self.target)?;
                 }
+                unroll::stop_before_reuse(nest, &mut schedule, self.target);
                 let packing = Packing::of(&model).filter(|it| it.suits(&schedule, &model));
                 self.place_weights(nest, &mut schedule, packing, all_weights, is_alone);
                 schedule.prefetch.take_if(|load| uses(nest, *load, repeats) > MAX_PREFETCHED_USES);

@@ -10,6 +10,7 @@ mod search;
 mod short_rows;
 mod sparse_rows;
 mod text;
+mod unroll;
 mod zeros;
 
 pub(crate) use assign::assign;

@@ -1,7 +1,7 @@
 //! What a user asks of a kernel's schedule, and whether it can be done.
 
-use super::search::with_reduction;
 use super::text::{Schedules, letter, outline};
+use super::unroll::with_reduction;
 use crate::index::{Var, div_ceil};
 use crate::nest::Nest;
 use crate::program::{Kernel, Schedule};

@@ -2,32 +2,18 @@
 
 use super::cost::{Lanes, Model, Operand};
 use super::packing::Packing;
+use super::unroll::{LONG_CHAIN, MAX_UNROLLED_EXTENT, with_reduction};
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
-use crate::nest::{MAX_STORES, Nest, Term, volume};
+use crate::nest::{MAX_STORES, Nest, volume};
 use crate::pack::CACHE_LINE;
 use crate::program::Schedule;
-use firnc_base::{ElementType, Target};
+use firnc_base::Target;
 use itertools::Itertools;
 
-/// Two multiply-add units with a latency of four need this many chains to stay busy.
-const BUSY_ACCUMULATORS: i64 = 8;
-/// The most steps of a reduction, over all accumulators, that are written out in a row.
-const MAX_UNROLLED_STEPS: i64 = 144;
-/// Only short axes, such as a window's, are unrolled.
-const MAX_UNROLLED_EXTENT: i64 = 7;
-/// A trip of this many steps, over all accumulators, hides the cost of its loop.
-const TRIP_STEPS: i64 = 32;
-/// A single row streams its operand from the second cache, and is up to a third slower with longer
-/// trips.
-const STREAM_TRIP_STEPS: i64 = 16;
 /// The widest tile worth trying. A plain sum over rows gains a tenth more from longer runs.
 const MAX_VECTORS: i64 = 12;
 const MAX_SUMMED_VECTORS: i64 = 24;
-/// Beyond this many instructions for a point, the core needs help to overlap neighbouring points.
-const LONG_CHAIN: f64 = 12.0;
-/// So many such chains side by side keep a core busy.
-const BUSY_CHAINS: i64 = 4;
 /// So few points are quicker as scalars. They were often stored one by one a moment ago, and a load
 /// of them all would wait for those stores to reach the cache.
 const FEW_POINTS: i64 = 3;
@@ -165,7 +151,7 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         && !free_axes(nest).any(shares);
     if let Some(axis) = base.vector.filter(|_| is_long) {
         // LLVM splits a wide vector into registers one operation at a time, which interleaves them.
-        let most = base.lanes * (registers / if has_table(nest) { 8 } else { 4 }).max(1);
+        let most = base.lanes * (registers / if nest.has_table() { 8 } else { 4 }).max(1);
         let lanes =
             whole_vector(axis.extent, if axis.extent >= 4 * most { most } else { most / 2 });
         return vec![Schedule { lanes, group: lanes, ..base.clone() }];
@@ -209,39 +195,4 @@ fn tiles(model: &Model, base: &Schedule) -> Vec<Schedule> {
         }
     }
     tiles
-}
-
-/// A table takes up half of the registers itself.
-fn has_table(nest: &Nest) -> bool {
-    nest.terms.iter().any(|term| matches!(term.0, Term::Table(..)))
-}
-
-/// Completes a tile with how its reduction is unrolled and split, and how it is finished.
-pub(super) fn with_reduction(nest: &Nest, mut schedule: Schedule, target: &Target) -> Schedule {
-    let Some(last) = nest.reduced_axes().last() else { return schedule };
-    // The functions of `f64` have longer chains, so it takes more of them to keep a core busy.
-    let is_double = nest.terms.iter().any(|term| term.1 == ElementType::F64);
-    let chains = if has_table(nest) { target.registers as i64 / 8 } else { BUSY_CHAINS };
-    schedule.interleaved = if is_double { 2 * chains } else { chains };
-    let accumulators = schedule.rows * schedule.accumulators_across();
-    let last_steps = div_ceil(last.extent, schedule.reduced_lanes);
-    let outer = nest.reduced_axes().iter().rev().skip(1).map(|axis| axis.extent);
-    let mut steps = accumulators;
-    let fits = |extent: &i64| {
-        steps *= extent;
-        *extent <= MAX_UNROLLED_EXTENT && steps <= MAX_UNROLLED_STEPS
-    };
-    schedule.unrolled = [last_steps].into_iter().chain(outer).take_while(fits).count();
-    let all_steps = volume(nest.reduced_axes()) / last.extent * last_steps;
-    // Without tables, a function is too long for the core to reach the next one by itself.
-    let is_long = !target.lookup && nest.cost(&nest.body()) as f64 > LONG_CHAIN;
-    schedule.interleaved_steps = if is_long { BUSY_CHAINS } else { 1 };
-    let busy = if is_long { BUSY_CHAINS } else { BUSY_ACCUMULATORS };
-    let partials =
-        div_ceil(busy, accumulators * nest.results()).min(last_steps).min(all_steps / 4).max(1);
-    let trip = if schedule.rows == 1 { STREAM_TRIP_STEPS } else { TRIP_STEPS };
-    // Pairs have a loop of their own, and the plain one beside it hardly ever runs.
-    let trip = if nest.pairs().is_some() { 0 } else { trip };
-    let turns = (trip / (accumulators * partials * nest.cost(&nest.body()).max(1) as i64)).max(1);
-    Schedule { partials, trip_steps: partials * turns, ..schedule }
 }

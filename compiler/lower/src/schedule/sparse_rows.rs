@@ -9,11 +9,9 @@ use crate::index::div_ceil;
 use crate::nest::{Nest, TermId, volume};
 use crate::pack::CACHE_LINE;
 use crate::pairs;
-use crate::program::{Schedule, SparseRows};
+use crate::program::{Schedule, SparseRows, WORD};
 use firnc_base::Target;
 
-/// The steps in a block of weights, which are the bits of a word.
-const STEPS: i64 = 64;
 /// So many rows repay bringing a block in, and their sums still fit beside it.
 const LEAST_ROWS: i64 = 8;
 const MOST_ROWS: i64 = 96;
@@ -74,7 +72,7 @@ fn is_matrix(nest: &Nest, factors: [TermId; 2]) -> bool {
 fn tiles(nest: &Nest, dense: &Schedule, target: &Target) -> Option<impl Iterator<Item = Schedule>> {
     let (steps, lanes) = (nest.reduced_axes().last()?.extent, dense.lanes);
     // Trips of about one size, in whole vectors.
-    let trip_steps = (div_ceil(steps, div_ceil(steps, STEPS) * 8) * 8).min(steps);
+    let trip_steps = (div_ceil(steps, div_ceil(steps, WORD) * 8) * 8).min(steps);
     let (all, bytes) = (div_ceil(dense.vector?.extent, lanes), target.vector_bytes as i64);
     let most = (target.l1_bytes as i64 * 3 / 4 / (trip_steps * bytes)).min(MOST_VECTORS);
     let widths = (1..=all.min(most)).filter(move |&it| it == all || it * bytes % CACHE_LINE == 0);

@@ -8,11 +8,10 @@ use crate::index::{Var, div_ceil};
 use crate::nest::{TermId, volume};
 use crate::pack::{CACHE_LINE, stream_panel};
 use crate::program::Schedule;
+use crate::schedule::unroll::{busy_accumulators, overlaps_next_tile};
 
-const LATENCY_SLOTS: f64 = 8.0;
-/// Rows wait for their loads too: on AVX2, 8 to 10 accumulators reach 89% of the peak, and 12
-/// reach 98%.
-const SLACK_SLOTS: f64 = 2.5;
+/// Rows wait for their loads too: on AVX2, 8 accumulators reach 89% of the peak, and 12 reach 98%.
+const SLACK_SLOTS: f64 = 1.0;
 /// Entering and leaving the loop of a reduction.
 const REDUCTION_SLOTS: f64 = 12.0;
 const LOOP_SLOTS: f64 = 2.0;
@@ -109,8 +108,9 @@ impl Model<'_> {
         let (schedule, across) = (tile.schedule, div_ceil(tile.width, tile.schedule.group));
         let accumulators = (tile.rows * across) as f64;
         let loads: f64 = self.reduced().map(|operand| self.step_loads(operand, tile, last)).sum();
-        let slack = if tile.rows > 1 { SLACK_SLOTS } else { 0.0 };
-        let latency = (LATENCY_SLOTS + slack) * self.chain_cost.min(3.0) / schedule.partials as f64;
+        let slack = if tile.rows > 1 && !overlaps_next_tile(self.nest) { SLACK_SLOTS } else { 0.0 };
+        let chains = busy_accumulators(self.nest, tile.rows) as f64 + slack;
+        let latency = chains * self.chain_cost.min(3.0) / schedule.partials as f64;
         let (arithmetic, latency) = match schedule.pairs(self.nest) {
             // Pairs cannot be split into partial sums, so half of the registers must be enough.
             Some(_) => (

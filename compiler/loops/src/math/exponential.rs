@@ -63,13 +63,15 @@ impl Expr<'_, '_> {
         }
     }
 
-    /// Makes `2^n` in one step. It is zero at the lower bound, and the greatest float stands in for
-    /// `2^128`.
+    /// Makes `2^n` in one step, so that it is zero at the lower bound. For `2^128` it takes the float
+    /// below, and the other factor makes up for that by taking the float above.
     fn exp_by_bits(self) -> Self {
         let x = self.clamp(FLUSHED, OVERFLOWS);
         let (n, biased) = x.octaves();
-        let power = biased.low_bits_as_exponent().bits().min(i64::from(f32::MAX.to_bits()));
-        x.less_octaves(n).polynomial(&EXP) * power.bitcast(F32)
+        let power = biased.low_bits_as_exponent().bits();
+        let finite = power.min(i64::from(f32::MAX.to_bits()));
+        let rest = x.less_octaves(n).polynomial(&EXP).bits() + (power - finite);
+        rest.bitcast(F32) * finite.bitcast(F32)
     }
 
     /// `expm1(x) = 2^n * expm1(r) + (2^n - 1)`, done at half the size since `2^n` may overflow.

@@ -25,7 +25,9 @@ pub(crate) fn is_column(computation: &Computation, value: Value) -> bool {
             let whole = computation.shape(computation.operands(value)[0]).dims.last();
             (last == Some(&1) && whole > last) || slice.last().is_some_and(|dim| dim.stride > 1)
         }
-        Op::Transpose { permutation } => permutation.last() != Some(&(permutation.len() - 1)),
+        Op::Transpose { permutation } => {
+            permutation.last().is_some_and(|dim| dim + 1 < permutation.len())
+        }
         _ => false,
     }
 }

@@ -201,7 +201,8 @@ impl<'a> Analysis<'a> {
         let repeats = |&user: &Inst| {
             let Op::Broadcast { dims, mapping } = &self.computation[user].op else { return false };
             let rows = other_dims(dims.len(), mapping).into_iter().map(|dim| dims[dim]);
-            mapping.last() == Some(&(dims.len() - 1)) && rows.product::<usize>() >= MANY_ROWS
+            mapping.last().is_some_and(|dim| dim + 1 == dims.len())
+                && rows.product::<usize>() >= MANY_ROWS
         };
         is_column(self.computation, inst.value(0))
             && self.users.of(inst.value(0)).iter().any(repeats)

@@ -145,8 +145,8 @@ impl Scheduler<'_> {
         }
         ensure!(
             schedule.skips_zeros() || asked != Some(true),
-            "zeros can be skipped only where one row, or many, meet finite, constant weights \
-             that are several vectors wide"
+            "zeros can be skipped only with finite, constant weights. A product of several rows \
+             also needs AVX2 or AVX-512, at least 8 rows, 4 vectors of columns and a long sum"
         );
         Ok(())
     }

@@ -34,7 +34,7 @@ pub(super) fn rule(graph: &mut Graph, node: &Node) -> Option<Value> {
             kernel = sum_of_shifts(graph, kernel, dim, repeats);
         }
     }
-    graph.literal(kernel)?;
+    graph.literal(kernel)?.is_finite().then_some(())?;
     let source = graph.reshape(source, &dims);
     Some(graph.convolve([source, kernel], window, 1))
 }

@@ -26,10 +26,12 @@ fn of_softmax(graph: &mut Graph, node: &Node, factors: &Factors, side: usize) ->
     let softmax = factors[side].value;
     let (scores, scale) = graph.as_binary_of(softmax, Multiply)?;
     let (x, greatest) = graph.as_binary_of(graph.as_unary(scores, UnaryOp::Exp)?, Subtract)?;
-    let greatest = graph.unreshaped(graph.unbroadcast(greatest).0);
-    let Op::Reduce { reducer, .. } = graph.op(greatest) else { return None };
+    let (greatest, rows) = graph.unbroadcast(greatest);
+    let greatest = graph.unreshaped(greatest);
+    let Op::Reduce { reducer, dims } = graph.op(greatest) else { return None };
     let (outputs, own) = output_dims(graph, factors, side);
     ((reducer.as_binary(), graph.source(greatest)) == (Some(Maximum), x)
+        && rows.iter().all(|dim| !dims.contains(dim))
         && !graph.keeps_rounding()
         && graph.unbroadcast(scale).1.iter().all(|dim| own.contains(dim))
         && node.shape().count() <= graph.count(scores)

@@ -63,6 +63,16 @@ impl Chain {
         Some([first?, second?])
     }
 
+    /// Whether no product of two weights has overflowed or underflowed on the way to `merged`.
+    fn stays_in_range(&self, graph: &Graph, merged: Value) -> Option<bool> {
+        let least = |layer: &Layer| {
+            let sizes = graph.literal(layer.weights())?.numbers().map(|it| it.to_f64().abs());
+            Some(sizes.filter(|&size| size > 0.0).fold(1.0, f64::min))
+        };
+        let least = least(&self.layers[0])? * least(&self.layers[1])?;
+        Some(graph.literal(merged)?.is_finite() && least >= f32::MIN_POSITIVE.into())
+    }
+
     /// Whether a layer with `weights` of these dimensions has `gain` times less to do.
     fn gains(&self, graph: &Graph, node: &Node, weights: &[usize], gain: f64) -> bool {
         let work = |result: &[usize], weights: &[usize]| {
@@ -98,7 +108,7 @@ fn dense_layers(graph: &mut Graph, node: &Node, chain: &Chain) -> Option<Value> 
     let (v, w) = (matrix(&chain.layers[0])?, matrix(&chain.layers[1])?);
     chain.gains(graph, node, &[graph.dims(v)[0], graph.dims(w)[1]], LEAST_GAIN).then_some(())?;
     let weights = graph.dense(v, w);
-    graph.literal(weights)?.is_finite().then(|| graph.dense(chain.layers[0].input(), weights))
+    chain.stays_in_range(graph, weights)?.then(|| graph.dense(chain.layers[0].input(), weights))
 }
 
 /// The window that reads what `second` does of `first`, if that has no holes and no zeros inside.
@@ -134,7 +144,7 @@ fn convolutions(graph: &mut Graph, node: &Node, chain: &Chain) -> Option<Value> 
     let kernel = graph.convolve([images, reversed], izip!(first, second).map(full).collect(), 1);
     let kernel = graph.transpose(kernel, &[(1..=rank).collect(), vec![0, rank + 1]].concat());
     let input = chain.layers[0].input();
-    graph.literal(kernel)?.is_finite().then(|| graph.convolve([input, kernel], window, 1))
+    chain.stays_in_range(graph, kernel)?.then(|| graph.convolve([input, kernel], window, 1))
 }
 
 /// Padding keeps two windows from merging. But the second layer is also a pointwise one with

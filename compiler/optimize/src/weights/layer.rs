@@ -9,6 +9,9 @@ use firnc_base::BinaryOp::Add;
 use firnc_base::{argsort, pick};
 use firnc_hlo::{Computation, Op, Value, other_dims};
 
+/// An offset moves behind a product only up to this size, since the two terms may then cancel.
+const MAX_OFFSET: f64 = 64.0;
+
 pub(super) struct Layer {
     pub op: Op,
     operands: Vec<Value>,
@@ -79,7 +82,7 @@ impl Layer {
         graph.known(weights).map(|_| weights)
     }
 
-    /// What the layer makes of a constant input, if that is the same at every position.
+    /// What the layer makes of a constant input, if that is small and the same at every position.
     pub(super) fn response(
         &self,
         graph: &mut Graph,
@@ -88,7 +91,8 @@ impl Layer {
     ) -> Option<Value> {
         let is_padded = matches!(&self.op, Op::Convolution(details)
             if details.window.iter().any(|dim| dim.low > 0 || dim.high > 0 || dim.base_dilation > 1));
-        let offset = self.onto_weights(graph, offset).filter(|_| !is_padded)?;
+        (!is_padded && graph.known(offset)?.magnitude() <= MAX_OFFSET).then_some(())?;
+        let offset = self.onto_weights(graph, offset)?;
         let terms = self.scaled_weights(graph, offset)?;
         let (outputs, kept) = self.output_dims(graph);
         let shape = graph.shape(terms).clone();
@@ -96,7 +100,7 @@ impl Layer {
         let zero = graph.full(&shape.with_dims([]), 0);
         let summed = other_dims(shape.rank(), &kept);
         let sums = graph.emit(Op::Reduce { dims: summed, reducer }, &[terms, zero]);
-        graph.known(sums)?;
+        graph.known(sums)?.literal.is_finite().then_some(())?;
         Some(graph.broadcast(sums, dims, &pick(&outputs, &argsort(&kept))))
     }
 }

@@ -10,9 +10,6 @@ use firnc_base::BinaryOp::{self, Add, Multiply};
 use firnc_base::UnaryOp::Negate;
 use firnc_hlo::{Computation, Op, Value};
 
-/// An offset moves behind a product only up to this size, since the two terms may then cancel.
-const MAX_OFFSET: f64 = 64.0;
-
 pub(crate) fn fold_scales(computation: Computation) -> Computation {
     rewrite(computation, &[simplify::rule, scale_after, scale_through, arithmetic_before])
 }
@@ -69,9 +66,6 @@ fn arithmetic_before(graph: &mut Graph, node: &Node) -> Option<Value> {
     }
     let (_, scale) = peel(graph, x, Multiply, limit)?;
     layer.onto_weights(graph, scale)?;
-    if graph.known(offset)?.magnitude() > MAX_OFFSET {
-        return None;
-    }
     let bias = layer.response(graph, offset, node.dims())?;
     let product = layer.emit(graph, x, layer.weights());
     Some(graph.add(product, bias))

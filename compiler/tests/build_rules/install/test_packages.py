@@ -21,7 +21,11 @@ def in_the_example(example):
 @pytest.fixture
 def cargo_env():
     """The two installations share the libraries that they build, with later runs too."""
-    return {"CARGO_TARGET_DIR": ROOT / "build/cargo-install"}
+    shared = ROOT / "build/cargo-install"
+    # Cargo would take the crates of an older commit for those of this one.
+    for crate in shared.glob("debug/build/firnc*"):
+        shutil.rmtree(crate)
+    return {"CARGO_TARGET_DIR": shared}
 
 
 def check_compiler(firnc):

@@ -146,7 +146,7 @@ def test_the_default_object_has_extra_versions_only_if_they_differ():
     usual = {"x86_64", "x86_64_v3", "x86_64_v4"}
     assert versions(dense_layer("f32", 1, 16, 16)) == usual
     assert versions(dense_layer("f32", 49, 96, 96)) == usual | {"znver5"}
-    assert versions(dense_layer("f32", 48, 192, 192)) == usual | {"znver5", "znver3"}
+    assert versions(dense_layer("f32", 48, 256, 256)) == usual | {"znver5", "znver3"}
     product_of_bytes = hlo(
         "x = s8[16,64] parameter(0)",
         "a = s32[16,64] convert(x)",

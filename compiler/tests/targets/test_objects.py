@@ -126,7 +126,7 @@ def dense_layer(element, rows, steps, columns):
     [
         ("znver5", ("f64", 32, 128, 128)),
         ("znver5", ("f32", 49, 192, 192)),
-        ("znver3", ("f32", 48, 192, 192)),
+        ("znver3", ("f32", 48, 256, 256)),
         ("haswell", ("f32", 56, 101, 8)),
     ],
 )

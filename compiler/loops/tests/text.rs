@@ -123,9 +123,9 @@ fn indices_leave_the_loops_that_do_not_change_them() {
 
 #[test]
 fn activations_are_short() {
-    // The tables and the casts to integers are counted too, although they take no time.
+    // Tables, casts to integers and a select that becomes a mask count too, but take no time.
     for (op, count) in
-        [("exponential", 13), ("logistic", 13), ("tanh", 14), ("erf", 25), ("log", 14)]
+        [("exponential", 14), ("logistic", 13), ("tanh", 14), ("erf", 25), ("log", 14)]
     {
         let text = lowered(
             &format!("%a: f32x16 = load %x[0] %b = {op} %a store %y[0], %b"),

@@ -9,8 +9,7 @@ use super::terms::Point;
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::Access;
 use crate::nest::TermId;
-use crate::program::TopK;
-use crate::program::WORD;
+use crate::program::{TopK, WORD};
 use firnc_base::{BinaryOp, Comparison, ElementType, Literal, Shape, UnaryOp};
 use firnc_loops::{Address, Affine, Value, Vector};
 

@@ -120,10 +120,14 @@ impl NestBuilder {
         self.term(Term::Apply(op, operands.to_vec()), element)
     }
 
+    /// `bound`, or the highest number of the type of `x` if that is less.
+    fn within_type(&self, x: TermId, bound: usize) -> u64 {
+        Literal::highest(self.element(x)).bits(0).min(bound as u64)
+    }
+
     /// An integer, limited to `0..=greatest`.
     pub(crate) fn clamp(&mut self, x: TermId, greatest: usize) -> TermId {
-        let element = self.element(x);
-        let greatest = Literal::highest(element).bits(0).min(greatest as u64);
+        let (element, greatest) = (self.element(x), self.within_type(x, greatest));
         let [zero, greatest] = [0, greatest].map(|bits| self.term(Term::Constant(bits), element));
         let positive = self.binary(BinaryOp::Maximum, x, zero);
         self.binary(BinaryOp::Minimum, positive, greatest)
@@ -131,10 +135,9 @@ impl NestBuilder {
 
     /// An integer, limited to `0..=greatest`, as an index.
     pub(crate) fn clamped_index(&mut self, x: TermId, greatest: usize) -> Index {
-        let fits = Literal::highest(self.element(x)).bits(0).min(greatest as u64) as i64;
         if let Term::Position(index) = self.definition(x)
             && let (0.., last) = index.range()
-            && last <= fits
+            && last as u64 <= self.within_type(x, greatest)
         {
             return index.clone();
         }

@@ -148,7 +148,7 @@ impl Planner {
     }
 }
 
-pub(super) fn copy(from: &View, to: &View, shape: &Shape) -> Nest {
+fn copy(from: &View, to: &View, shape: &Shape) -> Nest {
     let mut nest = NestBuilder::default();
     let at = nest.axes(&shape.dims);
     let value = nest.load(from.at(&at), shape.element);

@@ -185,9 +185,24 @@ impl Compiler {
 
     /// Compiles and loads optimised HLO of firnc's own making.
     pub(crate) fn executable(&self, entry: hlo::Computation) -> Result<Executable> {
+        self.optimized_executable(&Model::from_hlo(hlo::Module { name: "part".into(), entry }))
+    }
+
+    /// Compiles and loads a model, with only the required HLO passes after the first `count`.
+    pub(crate) fn partly_optimized(&self, model: Model, count: usize) -> Result<Executable> {
+        let (mut pipelines, mut positions) = (self.hlo_pipelines(), 0..);
+        for pipeline in &mut pipelines {
+            pipeline.passes.retain(|pass| positions.next() < Some(count) || pass.required);
+        }
+        self.optimized_executable(&Model {
+            module: self.side_job().run(pipelines, model.module, false)?,
+            ..model
+        })
+    }
+
+    fn optimized_executable(&self, optimized: &Model) -> Result<Executable> {
         let mut job = self.side_job();
-        let plan =
-            job.lower(&Model::from_hlo(hlo::Module { name: "part".into(), entry }), false)?;
+        let plan = job.lower(optimized, false)?;
         job.generate(plan, DEFAULT_ENTRY)?.load()
     }
 }

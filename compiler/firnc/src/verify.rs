@@ -1,5 +1,6 @@
 //! Judges each run of each kernel against the reference interpreter, on the values that it really
-//! gets, so that no kernel is blamed for an earlier one's error.
+//! gets, so that no kernel is blamed for an earlier one's error. Kernels are cut from optimised HLO,
+//! so the passes are judged apart, against the model without them.
 
 use crate::compare::{Difference, Tolerance};
 use crate::compiler::DEFAULT_ENTRY;
@@ -7,7 +8,7 @@ use crate::kernels::{Piece, cut};
 use crate::observe::{Observation, Trips, observe};
 use crate::{Compiler, Model};
 use firnc_base::{Literal, Result};
-use firnc_hlo::{Computation, Op, interpret, widen};
+use firnc_hlo::{Computation, Module, Op, interpret, widen};
 use rayon::prelude::*;
 
 pub(crate) struct Verdict {
@@ -23,16 +24,19 @@ pub(crate) struct Verdicts {
     /// To be seen, every value has memory of its own. The model as it is really compiled is
     /// compared with that, which checks the arena and the views.
     pub whole: Difference,
+    /// What the optional passes do to the results. Nothing says so if rounding alone is enough to
+    /// put them out of bounds.
+    pub passes: Option<Difference>,
 }
 
 pub(crate) fn verify(
     compiler: &Compiler,
-    model: Model,
+    imported: Model,
     arguments: &[Literal],
     tolerance: Tolerance,
 ) -> Result<Verdicts> {
-    let mut job = compiler.job(&model.module.name)?;
-    let model = job.run_hlo_passes(model)?;
+    let mut job = compiler.job(&imported.module.name)?;
+    let model = job.run_hlo_passes(imported.clone())?;
     let real = job.replace_kernels(model.clone())?;
     let mut plan = job.lower(&real, false)?;
     let kernels = match compiler.user_kernels.has_replacements() {
@@ -65,7 +69,39 @@ pub(crate) fn verify(
         }
         Ok(())
     })?;
-    Ok(Verdicts { kernels: verdicts, whole: tolerance.compare_all(&results, &expected) })
+    let passes = judge_passes(compiler, &imported, arguments, &expected, tolerance)?;
+    Ok(Verdicts { kernels: verdicts, whole: tolerance.compare_all(&results, &expected), passes })
+}
+
+/// A fault names the first pass that has it.
+fn judge_passes(
+    compiler: &Compiler,
+    imported: &Model,
+    arguments: &[Literal],
+    optimized: &[Literal],
+    tolerance: Tolerance,
+) -> Result<Option<Difference>> {
+    let run = |model: Model, count| compiler.partly_optimized(model, count)?.run(arguments);
+    let plain = run(imported.clone(), 0)?;
+    let difference = tolerance.compare_all(optimized, &plain);
+    if difference.fault.is_none() {
+        return Ok(Some(difference));
+    }
+    let wide = Module { name: "wide".into(), entry: widen(&imported.module.entry)? };
+    let exact = run(Model::from_hlo(wide), 0)?;
+    if tolerance.compare_all(&plain, &exact).fault.is_some() {
+        return Ok(None);
+    }
+    let mut difference = tolerance.compare_all(optimized, &exact);
+    let Some(fault) = &mut difference.fault else { return Ok(Some(difference)) };
+    for (count, pass) in compiler.hlo_places().iter().enumerate().skip(1) {
+        if let Some(first) = tolerance.compare_all(&run(imported.clone(), count)?, &exact).fault {
+            *fault =
+                format!("pass `{pass}` is the first to put the results out of bounds: {first}");
+            break;
+        }
+    }
+    Ok(Some(difference))
 }
 
 impl Verdict {

@@ -7,9 +7,9 @@ use super::table::table;
 use crate::compare::{Difference, Tolerance};
 use crate::files::print;
 use crate::verify::{Verdict, Verdicts, verify};
-use firnc_base::{Result, error};
+use firnc_base::{Result, bail, error};
 
-/// Check every kernel against the reference interpreter, at higher precision
+/// Check every kernel against the reference interpreter, and the passes against the plain model
 #[derive(clap::Args)]
 pub(super) struct Verify {
     #[command(flatten)]
@@ -25,15 +25,19 @@ impl Verify {
         let compiler = self.subject.flags.native(extend)?;
         let model = self.subject.model(&compiler)?;
         let arguments = self.arguments.load(&model.signature)?;
-        let Verdicts { kernels, whole } = verify(&compiler, model, &arguments, self.tolerance)?;
+        let Verdicts { kernels, whole, passes } =
+            verify(&compiler, model, &arguments, self.tolerance)?;
         compiler.progress.finish();
 
         let rows = kernels.iter().map(|Verdict { kernel, is_replaced, runs, difference }| {
             let name = if *is_replaced { format!("{kernel} (replaced)") } else { kernel.clone() };
-            row(name, *runs, difference.as_ref())
+            row(name, *runs, difference.as_ref().ok_or("a custom call has no reference"))
         });
-        let last = row("(whole model)".into(), 1, Some(&whole));
-        print(table(["kernel", ">runs", ">error", ""], rows.chain([last])))?;
+        let last = [
+            row("(whole model)".into(), 1, Ok(&whole)),
+            row("(passes)".into(), 1, passes.as_ref().ok_or("rounding alone is out of bounds")),
+        ];
+        print(table(["kernel", ">runs", ">error", ""], rows.chain(last)))?;
 
         for Verdict { kernel, is_replaced, difference, .. } in kernels {
             let Some(fault) = difference.and_then(|difference| difference.fault) else { continue };
@@ -45,18 +49,22 @@ impl Verify {
                 error!("kernel `{kernel}` is the first that is out of bounds: {fault}").help(help)
             );
         }
-        whole.fault.map_or(Ok(()), |fault| {
-            Err(error!("each kernel is right, but the model that joins them is not: {fault}"))
+        if let Some(fault) = whole.fault {
+            bail!("each kernel is right, but the model that joins them is not: {fault}");
+        }
+        passes.and_then(|difference| difference.fault).map_or(Ok(()), |fault| {
+            Err(error!("{fault}").help("`--xla_disable_hlo_passes` leaves a pass out"))
         })
     }
 }
 
-fn row(name: String, runs: usize, difference: Option<&Difference>) -> [String; 4] {
+/// Takes a difference, or why there is none.
+fn row(name: String, runs: usize, difference: Result<&Difference, &str>) -> [String; 4] {
     let (error, verdict) = match difference {
-        Some(Difference { relative, fault }) => {
-            (format!("{relative:.1e}"), if fault.is_some() { "OUT OF BOUNDS" } else { "ok" })
+        Ok(Difference { relative, fault }) => {
+            (format!("{relative:.1e}"), if fault.is_some() { "OUT OF BOUNDS" } else { "ok" }.into())
         }
-        None => (String::new(), "not checked: a custom call has no reference"),
+        Err(reason) => (String::new(), format!("not checked: {reason}")),
     };
-    [name, runs.to_string(), error, verdict.into()]
+    [name, runs.to_string(), error, verdict]
 }

@@ -41,9 +41,7 @@ pub(super) fn find_links(
 ) -> Option<Vec<Link>> {
     let touches_of = |buffer: BufferId, writes: bool| -> Vec<_> {
         let find = |(nest, summary): (usize, &&Summary)| {
-            let mut touches = summary.touches.iter();
-            let touch = touches.position(|it| (it.buffer, it.writes) == (buffer, writes))?;
-            Some(TouchId { nest, touch })
+            Some(TouchId { nest, touch: summary.find(buffer, writes)? })
         };
         nests.iter().enumerate().filter_map(find).collect()
     };

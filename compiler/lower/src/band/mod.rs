@@ -19,6 +19,7 @@ use crate::program::{Band, Kernel, Phase, Program, Span, Step, count_users};
 use chain::Chain;
 use cut::Cut;
 use firnc_base::Target;
+use itertools::Itertools;
 use rows::Summary;
 use rustc_hash::FxHashMap;
 
@@ -31,6 +32,14 @@ struct Bander<'a> {
     threads: usize,
     /// How many phases and other steps use each buffer.
     users: FxHashMap<BufferId, usize>,
+}
+
+/// Some consecutive phases: one alone, or a band and the nests that go ahead of it.
+struct Piece {
+    length: usize,
+    cut: Option<Cut>,
+    /// The positions in the piece of those that are not in the band.
+    ahead: Vec<usize>,
 }
 
 /// Joins phases into bands wherever that gains, and kernels that then share one.
@@ -78,7 +87,7 @@ impl Bander<'_> {
 
         let (mut kernels, mut phases) = (Vec::<Kernel>::new(), phases.into_iter());
         let (mut start, mut next_owner) = (0, 0);
-        for (length, cut) in self.partition(&summaries, &owners) {
+        for Piece { length, cut, ahead } in self.partition(&summaries, &owners) {
             if owners[start] >= next_owner {
                 next_owner = owners[start];
                 kernels.push(Kernel::new(old[next_owner].path.clone()));
@@ -89,27 +98,24 @@ impl Bander<'_> {
             kernel.insts.extend(members.iter().flat_map(|member| &member.insts));
             kernel.has_tiles |= members.iter().any(|member| member.has_tiles);
             next_owner += members.len();
-            let members = phases.by_ref().take(length);
-            match cut {
-                Some(cut) => {
-                    let nests = members.flat_map(Phase::into_nest).collect();
-                    kernel.phases.push(Phase::Band(cut.apply(nests, self.buffers)));
+            let mut nests = Vec::new();
+            for (position, phase) in phases.by_ref().take(length).enumerate() {
+                match ahead.contains(&position) {
+                    true => kernel.phases.push(phase),
+                    false => nests.extend(phase.into_nest()),
                 }
-                None => kernel.phases.extend(members),
             }
+            kernel.phases.extend(cut.map(|cut| Phase::Band(cut.apply(nests, self.buffers))));
         }
         kernels
     }
 
-    /// The pieces, by their lengths, with the greatest gain in all.
-    fn partition(
-        &self,
-        summaries: &[Option<Summary>],
-        owners: &[usize],
-    ) -> Vec<(usize, Option<Cut>)> {
+    /// The pieces with the greatest gain in all.
+    fn partition(&self, summaries: &[Option<Summary>], owners: &[usize]) -> Vec<Piece> {
         // For each start: the gain from there on, and the first piece.
-        let mut best: Vec<(f64, usize, Option<Cut>)> = Vec::new();
-        best.resize_with(summaries.len() + 1, || (0.0, 1, None));
+        let alone = || Piece { length: 1, cut: None, ahead: vec![0] };
+        let mut best = Vec::new();
+        best.resize_with(summaries.len() + 1, || (0.0, alone()));
         for start in (0..summaries.len()).rev() {
             best[start].0 = best[start + 1].0;
             let following = summaries[start..].iter().take(MAX_NESTS);
@@ -125,23 +131,49 @@ impl Bander<'_> {
             let chains_kernels =
                 |end: usize| is_inside(start) && is_inside(end) && owners[start] != owners[end];
             for length in (2..=nests.len()).filter(|length| !chains_kernels(start + length)) {
-                let chains = Chain::all(&nests[..length], self.buffers, &self.users);
-                for cut in chains.iter().flat_map(Chain::cuts) {
-                    let Some(gain) = gain::of(&cut, &nests[..length], self.target, self.threads)
-                    else {
-                        continue;
-                    };
-                    if gain + best[start + length].0 > best[start].0 {
-                        best[start] = (gain + best[start + length].0, length, Some(cut));
+                let nests = &nests[..length];
+                let early =
+                    Vec::from_iter((1..length - 1).filter(|&at| self.can_go_ahead(nests, at)));
+                for ahead in [Vec::new(), early].into_iter().dedup() {
+                    if let Some((gain, cut)) = self.best_cut(nests, &ahead)
+                        && gain + best[start + length].0 > best[start].0
+                    {
+                        let piece = Piece { length, cut: Some(cut), ahead };
+                        best[start] = (gain + best[start + length].0, piece);
                     }
                 }
             }
         }
         let (mut pieces, mut start) = (Vec::new(), 0);
         while start < summaries.len() {
-            pieces.push((best[start].1, best[start].2.take()));
-            start += best[start].1;
+            pieces.push(std::mem::replace(&mut best[start].1, alone()));
+            start += pieces[pieces.len() - 1].length;
         }
         pieces
+    }
+
+    /// Whether a nest only prepares an operand for the next, from nothing that the run writes. Such
+    /// is the packing of attention's values, between its softmax and its second product.
+    fn can_go_ahead(&self, nests: &[&Summary], at: usize) -> bool {
+        let is_written_before =
+            |buffer| nests[..at].iter().any(|nest| nest.find(buffer, true).is_some());
+        nests[at].touches.iter().all(|touch| match touch.writes {
+            true => {
+                self.buffers.is_temporary(touch.buffer)
+                    && self.users[&touch.buffer] == 2
+                    && nests[at + 1].find(touch.buffer, false).is_some()
+            }
+            false => !touch.reused && !is_written_before(touch.buffer),
+        })
+    }
+
+    /// The best way to cut the nests that do not go `ahead`, and its gain.
+    fn best_cut(&self, nests: &[&Summary], ahead: &[usize]) -> Option<(f64, Cut)> {
+        let kept = (0..nests.len()).filter(|at| !ahead.contains(at));
+        let nests = Vec::from_iter(kept.map(|at| nests[at]));
+        let chains = Chain::all(&nests, self.buffers, &self.users);
+        let rate = |cut| Some((gain::of(&cut, &nests, self.target, self.threads)?, cut));
+        let rated = chains.iter().flat_map(Chain::cuts).filter_map(rate);
+        rated.reduce(|best, next| if next.0 > best.0 { next } else { best })
     }
 }

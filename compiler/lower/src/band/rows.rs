@@ -84,6 +84,11 @@ impl Summary {
             touches,
         }
     }
+
+    /// Where among its touches it writes a buffer, or else reads it.
+    pub(super) fn find(&self, buffer: BufferId, writes: bool) -> Option<usize> {
+        self.touches.iter().position(|it| (it.buffer, it.writes) == (buffer, writes))
+    }
 }
 
 impl Touch {

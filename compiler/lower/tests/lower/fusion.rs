@@ -258,3 +258,19 @@ fn a_reduction_fills_its_vectors_before_it_is_widened() {
     let schedules = program.check().schedules();
     assert!(schedules.contains("[64/40] vectors=a:4x16"), "{schedules}");
 }
+
+#[test]
+fn attention_is_one_band_even_if_its_values_are_packed() {
+    let program = case(
+        "q = f32[256,16] parameter(0)
+         k = f32[16,256] parameter(1)
+         all = f32[256,256] parameter(2)
+         s = f32[256,256] dot(q, k), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+         p = f32[256,256] logistic(s)
+         v = f32[256,32] slice(all), slice={[0:256], [64:96]}
+         ROOT r = f32[256,32] dot(p, v), lhs_contracting_dims={1}, rhs_contracting_dims={0}",
+    );
+    let lowered = program.check().lower().unwrap();
+    let scratch = Vec::from_iter(lowered.buffers.iter().map(|buffer| buffer.shape.count()));
+    assert_eq!((lowered.kernels.len(), scratch), (1, vec![256 * 32]));
+}

@@ -107,6 +107,7 @@ fn replacements(kernel: &Kernel, buffers: &Buffers) -> Vec<(BufferId, BufferId)>
             let (new, old) = (store.to.buffer, load.buffer);
             let [written, read] = [new, old].map(|buffer| &buffers[buffer].shape);
             let is_alike = load.offset == store.to.offset
+                && buffers[new].turn == buffers[old].turn
                 && (written.element, written.count()) == (read.element, read.count());
             let is_writable = buffers.is_temporary(old) && buffers[new].storage != Storage::Local;
             if is_alike

@@ -6,7 +6,8 @@
 //! 2. `merge` joins nests over one box, and `tabulate` shortens their formulas. `bytes`, `pairs`
 //!    and `pack` prepare the factors of products.
 //! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
-//! 4. `schedule` tiles and vectorises each nest, and `pack` lays out its weights to match.
+//! 4. `turn` stores narrow arrays by columns, `schedule` tiles and vectorises each nest, and `pack`
+//!    lays out its weights to match.
 //! 5. `arena` places the temporary buffers.
 //! 6. `emit` writes the loop IR.
 
@@ -30,6 +31,7 @@ mod remainder;
 mod report;
 mod schedule;
 mod tabulate;
+mod turn;
 mod winograd;
 mod zeros;
 
@@ -132,6 +134,7 @@ pub fn excerpts(
 
 fn scheduled(entry: &hlo::Computation, target: &Target, options: &Options) -> Result<Program> {
     let mut program = kernels(entry, target, options)?;
+    turn::narrow_arrays(&mut program, target, options);
     arena::overwrite_dying_operands(&mut program);
     schedule::assign(&mut program, target, options)?;
     Ok(program)

@@ -11,6 +11,40 @@ pub(crate) struct Buffer {
     pub storage: Storage,
     /// Whether a nest writes over what another has written, so that their order matters.
     pub is_rewritten: bool,
+    /// How it is stored, if not as the views of its arrays say.
+    pub turn: Option<Turn>,
+}
+
+impl Buffer {
+    /// The shape that views of it speak of.
+    pub(crate) fn plain_shape(&self) -> Shape {
+        self.turn.map_or_else(|| self.shape.clone(), |turn| self.shape.with_dims(turn.dims))
+    }
+}
+
+/// An array of `[blocks, rows, columns]` that is stored as `[blocks, columns, pitch]`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Turn {
+    pub dims: [usize; 3],
+    pitch: usize,
+}
+
+impl Turn {
+    /// Each column starts on a whole vector.
+    pub(crate) fn new(dims: [usize; 3], lanes: usize) -> Self {
+        let pitch = dims[1].next_multiple_of(lanes);
+        Self { dims, pitch: if pitch.is_multiple_of(128) { spread_pitch(pitch) } else { pitch } }
+    }
+
+    pub(crate) fn view(self, buffer: BufferId) -> View {
+        let strides = [self.dims[2] * self.pitch, 1, self.pitch];
+        View { buffer, offset: 0, strides: strides.map(|stride| stride as i64).into() }
+    }
+
+    /// Where an element of the plain array goes.
+    pub(crate) fn access(self, plain: &Access) -> Access {
+        self.view(plain.buffer).at(&plain.offset.coordinates(&self.dims))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +65,7 @@ pub(crate) struct Buffers(Vec<Buffer>);
 
 impl Buffers {
     pub(crate) fn add(&mut self, shape: Shape, storage: Storage) -> BufferId {
-        self.0.push(Buffer { shape, storage, is_rewritten: false });
+        self.0.push(Buffer { shape, storage, is_rewritten: false, turn: None });
         BufferId(self.0.len() as u32 - 1)
     }
 
@@ -52,6 +86,12 @@ impl Buffers {
 
     pub(crate) fn mark_rewritten(&mut self, id: BufferId) {
         self.0[id.0 as usize].is_rewritten = true;
+    }
+
+    pub(crate) fn turn(&mut self, id: BufferId, turn: Turn) {
+        let (buffer, [blocks, _, columns]) = (&mut self.0[id.0 as usize], turn.dims);
+        buffer.shape = buffer.shape.with_dims([blocks, columns, turn.pitch]);
+        buffer.turn = Some(turn);
     }
 
     pub(crate) fn constant(&self, id: BufferId) -> Option<&Literal> {
@@ -90,6 +130,9 @@ pub(crate) struct Access {
 }
 
 impl Access {
+    /// From this many consecutive elements for each lane, loading them together pays.
+    pub(crate) const LEAST_TRANSPOSED_RUN: usize = 4;
+
     /// The element of an array that has a dimension for each of `axes`.
     pub(crate) fn dense(buffer: BufferId, axes: &[Var]) -> Self {
         View::dense(buffer, &extents(axes)).at(&coordinates(axes))

@@ -115,6 +115,19 @@ def test_every_extracted_kernel_runs_alone():
         )
 
 
+def test_a_kernel_on_arrays_by_columns_is_extracted_with_plain_ones():
+    how = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
+    lines = ["h0 = f32[70,3] parameter(0)", "w = f32[3,3] parameter(1)"]
+    for i in range(3):
+        lines += [f"d{i} = f32[70,3] dot(h{i}, w), {how}", f"h{i + 1} = f32[70,3] tanh(d{i})"]
+    model = hlo(*lines)
+    middle = kernels(model)[1]
+    assert "[3,70/3]" in middle["schedule"]
+    firnc("extract", *model, f"--kernel={middle['name']}", "--out_dir=.")
+    firnc("run", "kernel.hlo", "--interpret", "--arg=.", "--expect=.")
+    firnc("run", "kernel.loops", "--arg=.", "--expect=.")
+
+
 def test_complex_arrays_survive_becoming_pairs():
     model = hlo("z = c64[3] parameter(0)", "square = c64[3] multiply(z, z)")
     np.save("arg0.npy", np.complex64([1j, 2, 1 + 1j]))
@@ -125,10 +138,41 @@ def test_complex_arrays_survive_becoming_pairs():
 
 
 def test_verify_catches_a_broken_kernel():
-    assert firnc("verify", *NETWORK).count(" ok\n") == len(kernels(NETWORK)) + 1
+    assert firnc("verify", *NETWORK).count(" ok\n") == len(kernels(NETWORK)) + 2
     broken = next(kernel["name"] for kernel in kernels(NETWORK) if "block/relu" in kernel["nodes"])
     said = refusal("verify", *NETWORK, "--add_pass=bug:lower:sed s/maximum/minimum/")
     assert f"kernel `{broken}` is the first that is out of bounds" in said
+
+
+def test_verify_names_the_pass_that_changes_the_results():
+    model = hlo("x = f32[9] parameter(0)", "e = f32[9] exponential(x)", "y = f32[9] add(e, x)")
+    said = refusal("verify", *model, "--add_pass=bug:layout:sed s/exponential(/tanh(/")
+    assert "pass `bug` is the first to put the results out of bounds" in said
+
+
+def test_verify_does_not_blame_passes_for_a_model_that_rounding_upsets():
+    Path("chaos.hlo").write_text("""HloModule chaos
+        more { s = (f32[64], s32[]) parameter(0)
+               i = s32[] get-tuple-element(s), index=1
+               end = s32[] constant(100)
+               ROOT p = pred[] compare(i, end), direction=LT }
+        step { s = (f32[64], s32[]) parameter(0)
+               x = f32[64] get-tuple-element(s), index=0
+               i = s32[] get-tuple-element(s), index=1
+               c = f32[] constant(2.3)
+               scale = f32[64] broadcast(c), dimensions={}
+               once = f32[64] multiply(x, scale)
+               twice = f32[64] multiply(once, scale)
+               y = f32[64] sine(twice)
+               one = s32[] constant(1)
+               j = s32[] add(i, one)
+               ROOT t = (f32[64], s32[]) tuple(y, j) }
+        ENTRY main { x = f32[64] parameter(0)
+               i = s32[] constant(0)
+               s = (f32[64], s32[]) tuple(x, i)
+               ROOT w = (f32[64], s32[]) while(s), condition=more, body=step }""")
+    said = firnc("verify", "chaos.hlo")
+    assert re.search(r"\(passes\).* not checked: rounding alone", said)
 
 
 def test_verify_sees_every_trip_of_a_loop():

@@ -95,6 +95,17 @@ impl<'t> Generator<'t> {
         self.plain_layer(y, outputs)
     }
 
+    /// Convolutions of a wide image with so few channels that it is stored by columns.
+    pub(super) fn narrow_layers(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [height, width, inputs] = [6, 70, 6].map(|it| self.random.range(1..=it));
+        let image = self.fit_dims(x, &[1, height, width + 16, inputs]).convert(F32);
+        (0..self.random.range(2..=3)).fold(image, |image, _| {
+            let outputs = self.random.range(1..=11);
+            let layer = self.plain_layer(image, outputs);
+            self.activation(layer).convert(F32)
+        })
+    }
+
     fn plain_layer(&mut self, x: Tensor<'t>, outputs: usize) -> Tensor<'t> {
         let (stride, most) = self.random.pick(&[(1, 0), (1, 1), (1, 2), (2, 0), (2, 1)]);
         let window = [1, 2].map(|dim| {

@@ -1,10 +1,9 @@
-//! Addresses, loads and stores. How the lanes of an access lie in memory decides its instructions.
+//! Addresses and loads. How the lanes of an access lie in memory decides its instructions.
 
 use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Atom, Index, Name, Var};
 use crate::memory::Access;
-use crate::nest::{Nest, Store};
 use firnc_base::{BinaryOp, ElementType};
 use firnc_loops::{Address, Affine, Value, Vector};
 
@@ -12,8 +11,8 @@ use firnc_loops::{Address, Affine, Value, Vector};
 const MAX_SHUFFLED_STRIDE: usize = 4;
 
 /// An access, split into the part that all lanes share and the part that each adds.
-struct SplitAccess {
-    first: Access,
+pub(super) struct SplitAccess {
+    pub first: Access,
     varying: Index,
 }
 
@@ -33,17 +32,22 @@ impl SplitAccess {
         }
     }
 
-    fn has_stride(&self, stride: i64) -> bool {
+    pub(super) fn has_stride(&self, stride: i64) -> bool {
         matches!(self.varying.terms(), [(Atom::Var(Var { name: Name::Lane, .. }), it)] if *it == stride)
     }
 
+    /// Whether each of its lanes is `distance` elements before that of `other`.
+    pub(super) fn is_before(&self, other: &Self, distance: usize) -> bool {
+        self.varying == other.varying && self.at(distance as i64) == other.first
+    }
+
     /// The place `distance` elements past the first lane's.
-    fn at(&self, distance: impl Into<Index>) -> Access {
+    pub(super) fn at(&self, distance: impl Into<Index>) -> Access {
         Access { buffer: self.first.buffer, offset: self.first.offset.clone() + distance }
     }
 
     /// The place of one lane, if data does not steer it.
-    fn lane(&self, lane: usize) -> Access {
+    pub(super) fn lane(&self, lane: usize) -> Access {
         self.at(self.distance(lane as i64))
     }
 
@@ -147,14 +151,14 @@ impl Emitter<'_> {
         Address { buffer, offset: self.affine(&(access.offset.clone() - start)) }
     }
 
-    fn lanes(&mut self, access: &Access, point: &Point) -> SplitAccess {
+    pub(super) fn lanes(&mut self, access: &Access, point: &Point) -> SplitAccess {
         let offset = self.resolve(&access.offset, point);
         let (varying, offset) = self.split_lanes(&offset);
         SplitAccess { first: Access { buffer: access.buffer, offset }, varying }
     }
 }
 
-/// Loads and stores.
+/// Loads.
 impl Emitter<'_> {
     pub(super) fn load(&mut self, access: &Access, point: &Point) -> Value {
         let place = self.lanes(access, point);
@@ -167,7 +171,8 @@ impl Emitter<'_> {
         let (lanes, active) = (point.lanes, point.active);
         let rows = point.rows.filter(|&(axis, rows)| {
             let is_plain = !access.offset.is_steered();
-            is_plain && access.offset.stride(axis) == Some(1) && 2 * rows > active && rows <= lanes
+            let is_enough = 2 * rows > active || rows >= Access::LEAST_TRANSPOSED_RUN;
+            is_plain && access.offset.stride(axis) == Some(1) && is_enough && rows <= lanes
         });
         let value = if place.varying.terms().is_empty() {
             self.load_run(&place.first, 1, 1)
@@ -177,10 +182,10 @@ impl Emitter<'_> {
             distances.resize(lanes, distances[active - 1]);
             match rows {
                 Some((_, rows)) => {
-                    let columns =
-                        distances.iter().map(|&at| self.load_run(&place.at(at), lanes, rows));
-                    let columns = columns.collect();
-                    let block = self.transpose(columns);
+                    let side = rows.next_power_of_two();
+                    let runs = distances.iter().map(|&at| self.load_run(&place.at(at), side, rows));
+                    let runs = Vec::from_iter(runs);
+                    let block = self.transpose_runs(&runs);
                     self.loaded.extend((0..rows).map(|row| (key(&place, row as i64), block[row])));
                     block[0]
                 }
@@ -228,40 +233,5 @@ impl Emitter<'_> {
         let mask = self.builder.first_lanes(lanes, if is_whole { lanes } else { active });
         let from = self.address(first);
         self.builder.load(from, lanes, mask)
-    }
-
-    /// The first of some interleaved stores does them all, if they fill whole vectors.
-    pub(super) fn store(&mut self, nest: &Nest, store: &Store, point: &Point) {
-        let (place, value) = (self.lanes(&store.to, point), point.value(store.value));
-        if let Some(group) = nest.interleaved(store)
-            && place.has_stride(group.len() as i64)
-        {
-            if group[0] == store {
-                self.store_interleaved(&place, &group, point);
-            }
-            return;
-        }
-        if place.has_stride(1) {
-            let (to, value) = (self.address(&place.first), self.builder.splat(value, point.lanes));
-            let mask = self.builder.first_lanes(point.lanes, point.active);
-            return self.builder.store(to, value, mask);
-        }
-        for lane in 0..point.active {
-            let (to, value) = (self.address(&place.lane(lane)), self.builder.lane(value, lane));
-            self.builder.store(to, value, None);
-        }
-    }
-
-    fn store_interleaved(&mut self, place: &SplitAccess, group: &[&Store], point: &Point) {
-        let (lanes, count) = (point.lanes, group.len());
-        let parts = group.iter().map(|store| self.builder.splat(point.value(store.value), lanes));
-        let parts: Vec<_> = parts.collect();
-        for start in (0..point.active * count).step_by(lanes) {
-            let picks = (start..start + lanes).map(|at| at % count * lanes + at / count);
-            let (to, value) =
-                (self.address(&place.at(start as i64)), self.builder.shuffle(&parts, picks));
-            let mask = self.builder.first_lanes(lanes, point.active * count - start);
-            self.builder.store(to, value, mask);
-        }
     }
 }

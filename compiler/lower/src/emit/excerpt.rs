@@ -1,10 +1,10 @@
 //! One kernel as a program of its own: the very function that the model has, and an entry that
 //! stands in for the rest of the model.
 //!
-//! The entry takes plain arrays. In the model they may lie inside a padded array or on top of each
-//! other, so the entry copies them to such places and back.
+//! The entry takes plain arrays. In the model they may lie inside a padded array, on top of each
+//! other or by columns, so the entry copies them to such places and back.
 
-use super::function::Emitter;
+use super::function::{Emitter, Window};
 use crate::classes::is_update;
 use crate::memory::{BufferId, Storage, View};
 use crate::program::{Kernel, Phase, Program, descend};
@@ -67,11 +67,7 @@ pub(crate) fn excerpt(
 
     inputs.iter().for_each(|edge| caller.copy(edge, Access::In));
     let (function, windows) = Emitter::kernel(kernel, &program.buffers, target);
-    let arguments = Vec::from_iter(windows.into_iter().map(|window| {
-        let whole = caller.buffer(window.buffer);
-        window.view(whole, &mut caller.builder)
-    }));
-    caller.builder.push(Op::Call { function: 0, arguments }, []);
+    caller.call(windows, &written);
     outputs.iter().for_each(|edge| caller.copy(edge, Access::Out));
 
     let name = kernel.name.clone();
@@ -81,10 +77,30 @@ pub(crate) fn excerpt(
 }
 
 impl Caller<'_> {
+    /// Calls the kernel, with a copy by columns of each buffer that is turned.
+    fn call(&mut self, windows: Vec<Window>, written: &[BufferId]) {
+        let (mut arguments, mut results) = (Vec::new(), Vec::new());
+        for window in windows {
+            let (id, mut whole) = (window.buffer, self.buffer(window.buffer));
+            let buffer = &self.program.buffers[id];
+            if let Some(turn) = buffer.turn {
+                let ends = [whole, self.builder.allocate(buffer.shape.clone())];
+                self.copy_between(ends, &turn.dims, &turn.view(id), Access::In);
+                results.extend(written.contains(&id).then_some((ends, turn, id)));
+                whole = ends[1];
+            }
+            arguments.push(window.view(whole, &mut self.builder));
+        }
+        self.builder.push(Op::Call { function: 0, arguments }, []);
+        for (ends, turn, id) in results {
+            self.copy_between(ends, &turn.dims, &turn.view(id), Access::Out);
+        }
+    }
+
     /// Lets a plain array be its buffer, if it is all of that.
     fn lend(&mut self, Edge { plain, shape, view }: &Edge) {
         let buffers = &self.program.buffers;
-        if buffers[view.buffer].shape.count() == shape.count()
+        if buffers[view.buffer].plain_shape().count() == shape.count()
             && buffers.constant(view.buffer).is_none()
         {
             self.buffers.entry(view.buffer).or_insert(*plain);
@@ -104,7 +120,7 @@ impl Caller<'_> {
         let buffer = &self.program.buffers[id];
         let value = match &buffer.storage {
             Storage::Constant(data) => self.constant(data),
-            _ => self.builder.allocate(buffer.shape.clone()),
+            _ => self.builder.allocate(buffer.plain_shape()),
         };
         if buffer.storage == Storage::Hint {
             let zero = self.builder.integer(Vector::scalar(buffer.shape.element), 0);
@@ -118,22 +134,31 @@ impl Caller<'_> {
     fn copy(&mut self, Edge { plain, shape, view }: &Edge, direction: Access) {
         let buffer = self.buffer(view.buffer);
         let is_fixed = matches!(self.builder.type_of(buffer), Type::Buffer(_, Access::In));
-        if buffer == *plain || shape.count() == 0 || (direction == Access::In && is_fixed) {
-            return;
+        if buffer != *plain && shape.count() > 0 && !(direction == Access::In && is_fixed) {
+            self.copy_between([*plain, buffer], &shape.dims, view, direction);
         }
-        let dense = row_major_strides(&shape.dims);
-        let is_apart = |&dim: &usize| shape.dims[dim] > 1 && view.strides[dim] != dense[dim] as i64;
-        let outer = (0..shape.rank()).rfind(is_apart).map_or(0, |dim| dim + 1);
-        let loops = Vec::from_iter((0..outer).filter(|&dim| shape.dims[dim] > 1));
+    }
 
-        let (mut ours, mut theirs) = (Address::new(*plain, 0), Address::new(buffer, view.offset));
+    fn copy_between(
+        &mut self,
+        [plain, buffer]: [Value; 2],
+        dims: &[usize],
+        view: &View,
+        direction: Access,
+    ) {
+        let dense = row_major_strides(dims);
+        let is_apart = |&dim: &usize| dims[dim] > 1 && view.strides[dim] != dense[dim] as i64;
+        let outer = (0..dims.len()).rfind(is_apart).map_or(0, |dim| dim + 1);
+        let loops = Vec::from_iter((0..outer).filter(|&dim| dims[dim] > 1));
+
+        let (mut ours, mut theirs) = (Address::new(plain, 0), Address::new(buffer, view.offset));
         for &dim in &loops {
-            let (counter, _) = self.builder.begin_for(0, shape.dims[dim] as i64, 1, &[]);
+            let (counter, _) = self.builder.begin_for(0, dims[dim] as i64, 1, &[]);
             ours.offset.terms.push((counter, dense[dim] as i64));
             theirs.offset.terms.push((counter, view.strides[dim]));
         }
         let (to, from) = if direction == Access::In { (theirs, ours) } else { (ours, theirs) };
-        self.builder.push(Op::Copy { to, from, count: shape.dims[outer..].iter().product() }, []);
+        self.builder.push(Op::Copy { to, from, count: dims[outer..].iter().product() }, []);
         loops.iter().for_each(|_| drop(self.builder.end(&[])));
     }
 }

@@ -4,7 +4,7 @@ use super::function::{Emitter, emitted};
 use super::terms::{Point, TermLists};
 use crate::index::{Index, Name, Var, div_ceil};
 use crate::memory::{Access, BufferId};
-use crate::nest::{Nest, Term, TermId};
+use crate::nest::{Nest, Store, Term, TermId};
 use crate::program::Schedule;
 use firnc_base::{Comparison, Shape, UnaryOp};
 use firnc_loops::{Address, Value};
@@ -222,15 +222,23 @@ impl Emitter<'_> {
     /// Finishes the points, `together` at a time.
     pub(super) fn epilogue(&mut self, site: &OpenNest, mut points: Vec<Point>, together: usize) {
         self.loaded.clear();
+        let joins_rows = |store: &Store| {
+            site.schedule.row.and_then(|row| store.to.offset.stride(row)) == Some(1)
+        };
+        let (waits_for_rows, mut held) = (site.nest.stores.iter().any(joins_rows), Vec::new());
         for points in points.chunks_mut(together) {
             for &id in &site.terms.epilogue {
                 self.evaluate_together(site.nest, id, points);
                 let stores = site.nest.stores.iter().zip(&site.terms.ready);
                 for (store, _) in stores.filter(|it| *it.1 == id) {
-                    points.iter().for_each(|point| self.store(site.nest, store, point));
+                    held.extend(points.iter().filter_map(|point| self.store_or_hold(store, point)));
                 }
             }
+            if !waits_for_rows {
+                self.store_held(std::mem::take(&mut held));
+            }
         }
+        self.store_held(held);
     }
 
     /// Puts the tile's results aside, and finishes them in a loop over its rows.
@@ -250,8 +258,7 @@ impl Emitter<'_> {
 
         let depth = site.row_loop();
         let whole = site.loops[depth].clone();
-        let most = (site.schedule.interleaved * lanes / width).clamp(1, rows);
-        let size = div_ceil(rows, div_ceil(rows, most));
+        let size = site.schedule.rolled_rows(rows, width / lanes);
         let mut finish = |this: &mut Self, first: Index, size: i64| {
             site.loops[depth] =
                 Loop { start: whole.start.clone() + first.clone(), size, ..whole.clone() };

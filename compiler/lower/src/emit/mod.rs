@@ -12,6 +12,7 @@ mod prefetch;
 mod reduce;
 mod sort;
 mod sparse_rows;
+mod store;
 mod table;
 mod terms;
 mod top_k;

@@ -59,11 +59,7 @@ impl Emitter<'_> {
         };
         let lanes = ty.lanes.next_multiple_of(Table::ROW);
         let rows = Vec::from_iter((0..lanes).map(load));
-        let quads: [_; Table::ROW] = from_fn(|first| {
-            let every_fourth = Vec::from_iter(rows.iter().copied().skip(first).step_by(Table::ROW));
-            self.builder.shuffle(&every_fourth, 0..lanes)
-        });
-        let columns = self.transpose_squares(&quads);
+        let columns = self.transpose_runs(&rows);
         from_fn(|power| self.builder.shuffle(&[columns[power]], 0..ty.lanes))
     }
 }

@@ -14,7 +14,7 @@ pub(super) struct TermLists {
     pub combiner: Vec<TermId>,
     pub epilogue: Vec<TermId>,
     /// For each store, the term after which it is made: as early as can be, to free its register,
-    /// but after all loads of what it overwrites, and with those that it is interleaved with.
+    /// but after all loads of what it overwrites.
     pub ready: Vec<TermId>,
 }
 
@@ -29,11 +29,7 @@ impl TermLists {
                 .filter(|(id, it)| it.buffer == store.to.buffer && epilogue.contains(id));
             overwritten.map(|load| load.0).chain(store.operands()).fold(store.value, TermId::max)
         };
-        let all_ready = |store| {
-            let group = nest.interleaved(store).unwrap_or_default();
-            group.into_iter().map(ready).fold(ready(store), TermId::max)
-        };
-        let ready = nest.stores.iter().map(all_ready).collect();
+        let ready = nest.stores.iter().map(ready).collect();
         Self { initial, body: nest.body(), combiner: nest.combiner(), epilogue, ready }
     }
 }

@@ -106,6 +106,10 @@ fn data_in(index: &Index) -> Vec<TermId> {
 }
 
 impl Store {
+    /// So many vectors that fill runs without gaps are shuffled into whole ones. More are cheaper to
+    /// transpose.
+    pub(crate) const MAX_INTERLEAVED: usize = 4;
+
     /// The terms that say what is stored, and where.
     pub(crate) fn operands(&self) -> Vec<TermId> {
         [data_in(&self.to.offset), vec![self.value]].concat()
@@ -240,17 +244,16 @@ impl Nest {
         self.term_ids().filter(|id| needed[id.index()]).collect()
     }
 
-    /// If a few stores fill consecutive elements at each point, as the parts of a complex number do:
-    /// those that go with this one, in their order in memory.
-    pub(crate) fn interleaved(&self, store: &Store) -> Option<Vec<&Store>> {
-        (2..=MAX_STORES).contains(&self.stores.len()).then_some(())?;
-        let is_beside = |other: &&Store| {
-            other.to.buffer == store.to.buffer && other.to.offset.terms() == store.to.offset.terms()
+    /// How many stores, this one among them, fill consecutive elements at each point, as the parts
+    /// of a complex number do.
+    pub(crate) fn run_of(&self, store: &Access) -> i64 {
+        let is_stored = |offset: &Index| {
+            self.stores.iter().any(|it| (it.to.buffer, &it.to.offset) == (store.buffer, offset))
         };
-        let mut group: Vec<_> = self.stores.iter().filter(is_beside).collect();
-        group.sort_by_key(|it| it.to.offset.constant());
-        let follows = |pair: &[&Store]| pair[1].to.offset == pair[0].to.offset.clone() + 1;
-        (group.len() > 1 && group.windows(2).all(follows)).then_some(group)
+        let reach = |step: i64| {
+            (1..).take_while(|n| is_stored(&(store.offset.clone() + n * step))).count() as i64
+        };
+        reach(-1) + 1 + reach(1)
     }
 
     /// The terms that are computed at each step of the reduction.

@@ -135,6 +135,11 @@ impl Schedule {
         rows > 1 && rows * self.vectors > 4 && nest.cost(&nest.epilogue()) > LONG_EPILOGUE
     }
 
+    /// How many of a tile's rows of `vectors` one trip of that loop finishes.
+    pub(crate) fn rolled_rows(&self, rows: i64, vectors: i64) -> i64 {
+        div_ceil(rows, div_ceil(rows, (self.interleaved / vectors).clamp(1, rows)))
+    }
+
     /// A load whose elements serve several rows of the tile, as those of a window do.
     pub(crate) fn sliding_load(&self, nest: &Nest, body: &[TermId]) -> Option<TermId> {
         let (row, tap) = (self.row?, *nest.reduced_axes().last()?);

@@ -13,6 +13,6 @@ mod text;
 mod unroll;
 mod zeros;
 
-pub(crate) use assign::assign;
+pub(crate) use assign::{assign, estimate};
 pub use text::Schedules;
 pub(crate) use text::describe;

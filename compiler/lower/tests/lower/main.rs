@@ -11,4 +11,5 @@ mod pairs;
 mod schedules;
 mod tables;
 mod tiles;
+mod turns;
 mod zeros;

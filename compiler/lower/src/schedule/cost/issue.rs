@@ -88,9 +88,11 @@ impl Model<'_> {
     fn tile(&self, tile: &Tile) -> Cost {
         let &Tile { schedule, rows, width, .. } = tile;
         let (vectors, lanes) = (div_ceil(width, schedule.lanes), schedule.lanes.min(width));
+        let is_rolled = self.nest.reduction.is_some() && schedule.rolls_epilogue(self.nest, rows);
+        let together = if is_rolled { schedule.rolled_rows(rows, vectors) } else { rows };
         let memory = |operand: &Operand| {
             let count = operand.count(schedule.row, rows) * operand.count(schedule.vector, vectors);
-            count * operand.slots(schedule.vector, lanes.min(self.lanes), (schedule.row, rows))
+            count * operand.slots(schedule.vector, lanes.min(self.lanes), (schedule.row, together))
         };
         let once = self.operands.iter().filter(|it| !matches!(it.role, Role::Reduced(_)));
         let each = (rows * vectors) as f64 * self.epilogue_cost + once.map(memory).sum::<f64>();
@@ -100,7 +102,7 @@ impl Model<'_> {
         };
         // About half of an epilogue hides behind the next tile.
         let Cost { run, code } = self.reduction(tile, last);
-        let copies = if schedule.rolls_epilogue(self.nest, rows) { 1.0 / rows as f64 } else { 1.0 };
+        let copies = if is_rolled { 1.0 / rows as f64 } else { 1.0 };
         Cost { run: run + 0.5 * epilogue, code: code + copies * epilogue }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::index::{Name, Var, div_ceil};
 use crate::memory::{Access, Buffers};
-use crate::nest::{Nest, TermId};
+use crate::nest::{Nest, Store, TermId};
 use crate::pack::{CACHE_LINE, is_packable};
 use crate::program::Schedule;
 
@@ -76,8 +76,6 @@ impl Operand {
         let steered = access.offset.partition(|atom, _| atom.any_var(&mut { is_data })).0.range();
         let is_weight =
             matches!(role, Role::Reduced(_)) && buffers.constant(access.buffer).is_some();
-        let store = nest.stores.iter().find(|store| store.to == *access);
-        let group = store.and_then(|store| nest.interleaved(store));
         Self {
             role,
             is_packable: is_weight && is_packable(access, buffers),
@@ -85,7 +83,7 @@ impl Operand {
             axes: axes.filter(|axis| dependencies.contains(axis)).map(along).collect(),
             span: greatest - least + 1,
             steered_span: steered.1 - steered.0 + 1,
-            parts: group.map_or(1, |group| group.len() as i64),
+            parts: if role == Role::Stored { nest.run_of(access) } else { 1 },
             is_affine: nest.axes.iter().all(|&axis| access.offset.stride(axis).is_some()),
         }
     }
@@ -115,20 +113,32 @@ impl Operand {
         lanes: i64,
         (row, rows): (Option<Var>, i64),
     ) -> f64 {
-        let is_block =
-            self.role == Role::Loaded && self.along(row) == Lanes::Apart(1) && 2 * rows > lanes;
+        let is_along_rows = self.along(row) == Lanes::Apart(1);
+        let is_block = self.role == Role::Loaded
+            && is_along_rows
+            && (2 * rows > lanes || rows as usize >= Access::LEAST_TRANSPOSED_RUN);
+        // The consecutive elements that each lane stores.
+        let run = if is_along_rows { rows } else { self.parts };
+        let can_interleave = run as usize <= Store::MAX_INTERLEAVED;
+        // Lines that evict each other are fetched again for each part, however it is stored.
+        let piece = if self.collides(axis, 2 * lanes) { 1 } else { run.min(lanes) };
         let lanes = lanes as f64;
         match (self.along(axis), self.role) {
             _ if self.is_packable => 1.0,
             (Lanes::Same | Lanes::Apart(1), Role::Stored) => STORE_SLOTS,
-            (Lanes::Apart(stride), Role::Stored) if stride == self.parts => {
+            (Lanes::Apart(stride), Role::Stored) if stride == run && can_interleave => {
                 STORE_SLOTS + stride as f64
             }
-            (_, Role::Stored) => (1.0 + STORE_SLOTS) * lanes,
+            // A run is stored by powers of two.
+            (_, Role::Stored) => {
+                (1.0 + STORE_SLOTS) * lanes * f64::from(piece.count_ones()) / piece as f64
+                    + f64::from(piece.ilog2())
+            }
             (Lanes::Same | Lanes::Apart(0 | 1), _) => 1.0,
             (Lanes::Apart(-1) | Lanes::Near, _) => 2.0,
             (Lanes::Apart(_), _) if is_block => {
-                (1.0 + lanes.log2()) * (lanes / rows as f64).max(1.0)
+                let side = (rows as u64).next_power_of_two() as f64;
+                (lanes / side).max(1.0) + side.min(lanes).log2() * (side / rows as f64)
             }
             (Lanes::Apart(stride @ -4..=4), _) => (2.0 * stride.abs() as f64).min(1.5 * lanes),
             (Lanes::Apart(_), _) => 1.5 * lanes,

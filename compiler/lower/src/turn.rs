@@ -1,0 +1,176 @@
+//! Stores arrays of short rows by columns, where the nests that use them gain from it.
+//!
+//! A row of five channels leaves lanes idle, and its sum or its maximum has to cross them. Once the
+//! array is turned, a vector holds one channel of many rows, and neither happens.
+
+use crate::Options;
+use crate::index::Var;
+use crate::memory::{BufferId, Buffers, Storage, Turn};
+use crate::nest::Nest;
+use crate::program::{Phase, Program, Step, all_steps, distinct, kernels_mut};
+use crate::schedule;
+use firnc_base::{ElementType::F32, Shape, Target};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+/// Rows of this many vectors waste too little to be worth turning.
+const LONG_ROW_VECTORS: usize = 3;
+/// Estimates are rough, so a nest is charged this much more for a turned array.
+const DOUBT: f64 = 1.08;
+
+type Turns = BTreeMap<BufferId, Turn>;
+
+pub(crate) fn narrow_arrays(program: &mut Program, target: &Target, options: &Options) {
+    let (fixed, buffers) = (fixed_buffers(&program.steps), &mut program.buffers);
+    let mut nests = Vec::new();
+    for phase in kernels_mut(&mut program.steps).into_iter().flat_map(|it| &mut it.phases) {
+        let repeats = phase.repeats();
+        nests.extend(phase.nests_mut().into_iter().zip(repeats));
+    }
+    let (mut turns, mut users) = (Turns::new(), FxHashMap::<_, Vec<_>>::default());
+    for (position, (nest, _)) in nests.iter().enumerate() {
+        for buffer in arrays(nest).into_iter().filter(|buffer| !fixed.contains(buffer)) {
+            if matches!(buffers[buffer].storage, Storage::Temporary | Storage::Local) {
+                turns.extend(turn_for(&buffers[buffer].shape, target).map(|turn| (buffer, turn)));
+                users.entry(buffer).or_default().push(position);
+            }
+        }
+    }
+    turns.retain(|&buffer, &mut turn| {
+        users[&buffer].iter().all(|&user| can_turn(nests[user].0, buffer, turn))
+    });
+
+    let known = FxHashMap::default();
+    let mut judge = Judge { nests: &nests, users, buffers, target, options, known };
+    judge.keep_gains(&mut turns);
+    for (nest, _) in nests {
+        apply(nest, &turns);
+    }
+    turns.into_iter().for_each(|(buffer, turn)| buffers.turn(buffer, turn));
+}
+
+/// Those that something other than a plain nest uses.
+fn fixed_buffers(steps: &[Step]) -> FxHashSet<BufferId> {
+    let is_plain = |nest: &&Nest| nest.serial.is_empty() && nest.pairs().is_none();
+    let in_phase = |phase: &Phase| match phase.nests() {
+        nests if nests.is_empty() => phase.buffers(),
+        nests => nests.into_iter().filter(|nest| !is_plain(nest)).flat_map(arrays).collect(),
+    };
+    let in_step = |step: &Step| match step {
+        Step::Run(kernel) => kernel.phases.iter().flat_map(in_phase).collect(),
+        _ => step.buffers(),
+    };
+    all_steps(steps).into_iter().flat_map(in_step).collect()
+}
+
+fn arrays(nest: &Nest) -> Vec<BufferId> {
+    distinct(nest.accesses().map(|access| access.buffer))
+}
+
+/// The rows are the dimension that fills vectors best, of those with only short ones after them.
+fn turn_for(shape: &Shape, target: &Target) -> Option<Turn> {
+    let lanes = target.lanes(shape.element).min(target.lanes(F32));
+    let dims = Vec::from_iter(shape.dims.iter().copied().filter(|&dim| dim != 1));
+    let first = dims.iter().rposition(|&dim| dim >= LONG_ROW_VECTORS * lanes).unwrap_or(0);
+    let filled = |at: usize| dims[at] as f64 / dims[at].next_multiple_of(lanes) as f64;
+    let places = (first..dims.len().saturating_sub(1)).filter(|&at| lanes > 1 && dims[at] >= lanes);
+    let at = places.max_by(|&a, &b| filled(a).total_cmp(&filled(b)))?;
+    let [blocks, columns] = [&dims[..at], &dims[at + 1..]].map(|dims| dims.iter().product());
+    Some(Turn::new([blocks, dims[at], columns], lanes))
+}
+
+/// Whether a nest would still walk through the array by plain strides.
+fn can_turn(nest: &Nest, buffer: BufferId, turn: Turn) -> bool {
+    let mut nest = nest.clone();
+    apply(&mut nest, &Turns::from([(buffer, turn)]));
+    let axes = || nest.axes.iter().chain(nest.reduced_axes());
+    let mut accesses = nest.accesses().filter(|access| access.buffer == buffer);
+    accesses.all(|access| axes().all(|&axis| access.offset.stride(axis).is_some()))
+}
+
+fn apply(nest: &mut Nest, turns: &Turns) {
+    if !nest.accesses().any(|access| turns.contains_key(&access.buffer)) {
+        return;
+    }
+    nest.split_for(|nest| {
+        nest.accesses().find_map(|it| turns.get(&it.buffer)?.access(it).offset.helpful_split())
+    });
+    for access in nest.accesses_mut() {
+        if let Some(turn) = turns.get(&access.buffer) {
+            *access = turn.access(access);
+        }
+    }
+    if let Some(store) = nest.stores.iter().find(|it| turns.contains_key(&it.to.buffer)) {
+        let offset = store.to.offset.clone();
+        let stride = |axis: &Var| offset.stride(*axis).map_or(i64::MAX, i64::abs);
+        nest.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
+    }
+}
+
+struct Judge<'a> {
+    /// Each with how often it runs.
+    nests: &'a [(&'a mut Nest, i64)],
+    users: FxHashMap<BufferId, Vec<usize>>,
+    buffers: &'a mut Buffers,
+    target: &'a Target,
+    options: &'a Options,
+    /// The cycles of a nest, by which of its arrays are turned.
+    known: FxHashMap<(usize, Vec<BufferId>), f64>,
+}
+
+impl Judge<'_> {
+    /// One array gains only if its neighbours are turned too. So all start turned, and are turned
+    /// back: first one by one, and then by whole groups.
+    fn keep_gains(&mut self, turns: &mut Turns) {
+        let mut pending = Vec::from_iter(turns.keys().copied());
+        while let Some(buffer) = pending.pop() {
+            if turns.contains_key(&buffer) && self.turn_back(&[buffer], turns) {
+                pending.extend(self.neighbours(buffer, turns));
+            }
+        }
+        let mut seen = FxHashSet::default();
+        for first in Vec::from_iter(turns.keys().copied()) {
+            let (mut group, mut pending) = (Vec::new(), vec![first]);
+            while let Some(buffer) = pending.pop() {
+                if seen.insert(buffer) {
+                    group.push(buffer);
+                    pending.extend(self.neighbours(buffer, turns));
+                }
+            }
+            self.turn_back(&group, turns);
+        }
+    }
+
+    /// The turned arrays that share a nest with one.
+    fn neighbours(&self, buffer: BufferId, turns: &Turns) -> Vec<BufferId> {
+        self.users[&buffer].iter().flat_map(|&user| self.turned_in(user, turns)).collect()
+    }
+
+    fn turned_in(&self, nest: usize, turns: &Turns) -> Vec<BufferId> {
+        arrays(self.nests[nest].0).into_iter().filter(|it| turns.contains_key(it)).collect()
+    }
+
+    /// Takes a group out of `turns`, unless that loses. Says whether it did.
+    fn turn_back(&mut self, group: &[BufferId], turns: &mut Turns) -> bool {
+        let users = distinct(group.iter().flat_map(|buffer| self.users[buffer].iter().copied()));
+        let mut cycles =
+            |turns: &Turns| users.iter().map(|&user| self.cycles(user, turns)).sum::<f64>();
+        let turned = cycles(turns);
+        let removed = Vec::from_iter(group.iter().filter_map(|it| turns.remove_entry(it)));
+        let loses = cycles(turns) > turned;
+        turns.extend(removed.into_iter().filter(|_| loses));
+        !loses
+    }
+
+    fn cycles(&mut self, nest: usize, turns: &Turns) -> f64 {
+        let turned = self.turned_in(nest, turns);
+        let doubt = if turned.is_empty() { 1.0 } else { DOUBT };
+        *self.known.entry((nest, turned)).or_insert_with(|| {
+            let (mut nest, repeats) = (self.nests[nest].0.clone(), self.nests[nest].1);
+            apply(&mut nest, turns);
+            doubt
+                * repeats as f64
+                * schedule::estimate(nest, self.buffers, self.target, self.options)
+        })
+    }
+}

@@ -29,6 +29,7 @@ use firnc_base::{BinaryOp, ElementType::F32, Target};
 
 /// With fewer rows than this, a product waits for its weights rather than for its arithmetic.
 const LEAST_ROWS: i64 = 7;
+const LEAST_ROWS_IN_SMALL_TILES: i64 = 16;
 /// Judging and scaling a row takes about as long as this many columns do...
 const COLUMNS_FOR_A_ROW: f64 = 8.0;
 /// ...and starting and scaling a sum as long as this many steps.
@@ -82,7 +83,10 @@ impl Product {
     fn has_rows(&self, target: &Target) -> bool {
         let rows = volume(&self.rows);
         let idle = (div_ceil(rows, SMALL_TILE_ROWS) * SMALL_TILE_ROWS - rows) as f64 / rows as f64;
-        rows >= LEAST_ROWS && (!has_small_tiles(target) || idle <= MOST_IDLE_ROWS)
+        match has_small_tiles(target) {
+            true => rows >= LEAST_ROWS_IN_SMALL_TILES && idle <= MOST_IDLE_ROWS,
+            false => rows >= LEAST_ROWS,
+        }
     }
 }
 

@@ -223,7 +223,8 @@ fn small_tiles_take_pairs_only_where_most_is_saved() {
     };
     assert_eq!(pairs([24, 256, 256]), [true, true, false]);
     assert_eq!(pairs([24, 192, 192]), [true, false, false]);
-    assert_eq!(pairs([10, 256, 256]), [true, false, false]);
+    assert_eq!(pairs([18, 256, 256]), [true, false, false]);
+    assert_eq!(pairs([8, 256, 256]), [true, false, false]);
     let schedules = dense_layer([24, 256, 256]).on("znver3").check().schedules();
     assert!(schedules.contains("[24,256/256] vectors=b:2x8 rows=a:4"), "{schedules}");
 }

@@ -3,7 +3,7 @@
 //! [`pipeline`] fuses the HLO. [`lower`] then goes one way through these stages:
 //!
 //! 1. `plan` gives every value a place, and turns every instruction into loop nests.
-//! 2. `merge` joins nests over one box, and `tabulate` shortens their formulas. `bytes`, `pairs`
+//! 2. `merge` and `updates` join nests, and `tabulate` shortens their formulas. `bytes`, `pairs`
 //!    and `pack` prepare the factors of products.
 //! 3. `band` makes neighbouring nests run in step where that keeps data in the cache.
 //! 4. `turn` stores narrow arrays by columns, `schedule` tiles and vectorises each nest, and `pack`
@@ -32,6 +32,7 @@ mod report;
 mod schedule;
 mod tabulate;
 mod turn;
+mod updates;
 mod winograd;
 mod zeros;
 
@@ -146,6 +147,7 @@ fn kernels(entry: &hlo::Computation, target: &Target, options: &Options) -> Resu
     let form = |direct: &[plan::Place]| -> Result<Program> {
         let mut program = plan::plan(entry, options, direct)?;
         merge::nests(&mut program);
+        updates::inline(&mut program);
         tabulate::formulas(&mut program, target);
         bytes::multiply_by_words(&mut program, target);
         let scaled = pairs::scale_columns(&mut program, target, options, direct);

@@ -75,6 +75,17 @@ impl<'t> Generator<'t> {
         rows.matmul(self.constant(&x.shape().with_dims([count * width, outputs]), 0.2))
     }
 
+    /// Adds weighted rows of a matrix to other rows: of the same matrix, or of a new one.
+    pub(super) fn segment_sum(&mut self, x: Tensor<'t>) -> Tensor<'t> {
+        let [nodes, edges, width] = [9, 30, 40].map(|it| self.random.range(1..=it));
+        let x = self.fit_dims(x, &[nodes, width]).convert(F32);
+        let weights = self.operand(&x.shape().with_dims([edges, 1]));
+        let rows = x.take(0, self.indices(&[edges], nodes)) * weights;
+        let sums = if self.random.chance(0.5) { x } else { self.affine(x) };
+        let dims = IndexingDims { window: vec![1], collapsed: vec![0], indexed: vec![0] };
+        sums.scatter(self.indices(&[edges, 1], nodes), rows, &dims, |old, new| old + new)
+    }
+
     /// A convolution after each pixel is repeated.
     pub(super) fn upsampled(&mut self, x: Tensor<'t>) -> Tensor<'t> {
         let [height, width, features, down, across] =

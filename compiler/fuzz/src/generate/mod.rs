@@ -165,6 +165,7 @@ impl<'t> Generator<'t> {
             (Self::upsampled, [0, 0, 0, 2, 0, 0]),
             (Self::linear_layers, [0, 0, 1, 2, 0, 0]),
             (Self::narrow_layers, [0, 0, 1, 2, 0, 0]),
+            (Self::segment_sum, [1, 0, 1, 0, 0, 1]),
             (Self::pooled, [0, 0, 0, 2, 0, 0]),
             (Self::quantized, [1, 0, 2, 2, 0, 0]),
             (Self::siblings, [0, 0, 1, 1, 3, 0]),

@@ -45,7 +45,7 @@ impl Nest {
         }
     }
 
-    pub(super) fn remove_quotients(&mut self) {
+    pub(crate) fn remove_quotients(&mut self) {
         self.split_for(|nest| nest.indices().find_map(Index::helpful_split));
     }
 

@@ -1,4 +1,4 @@
-use crate::check::{case, check_random};
+use crate::check::{Case, case, check_random};
 
 #[test]
 fn transposes() {
@@ -167,4 +167,32 @@ fn columns_are_gathered_a_row_at_a_time() {
     );
     let schedules = program.on("x86-64-v3").schedules();
     assert!(schedules.contains("order=ab"), "{schedules}");
+}
+
+/// Adds rows that are gathered from `source` to `target`.
+fn segment_sum(source: &str, target: &str) -> Case {
+    case(format!(
+        "x = f32[20,24] parameter(0)
+         from = s32[3,30,1] parameter(1)
+         to = s32[90,1] parameter(2)
+         e = f32[20,24] exponential(x)
+         g = f32[3,30,24] gather({source}, from), offset_dims={{2}}, collapsed_slice_dims={{0}},
+             start_index_map={{0}}, index_vector_dim=2, slice_sizes={{1,24}}
+         square = f32[3,30,24] multiply(g, g)
+         rows = f32[90,24] reshape(square)
+         n = f32[20,24] negate(x)
+         ROOT s = f32[20,24] scatter({target}, to, rows), update_window_dims={{1}},
+             inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1,
+             to_apply=add"
+    ))
+}
+
+#[test]
+fn a_scatter_computes_its_updates_unless_it_writes_over_their_source() {
+    let stores_updates = |program: Case| {
+        let buffers = program.check().lower().unwrap().buffers;
+        buffers.iter().any(|buffer| buffer.shape.count() == 90 * 24)
+    };
+    assert!(!stores_updates(segment_sum("e", "n")));
+    assert!(stores_updates(segment_sum("e", "e")));
 }

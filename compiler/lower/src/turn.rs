@@ -4,7 +4,7 @@
 //! array is turned, a vector holds one channel of many rows, and neither happens.
 
 use crate::Options;
-use crate::index::Var;
+use crate::index::{Atom, Var};
 use crate::memory::{BufferId, Buffers, Storage, Turn};
 use crate::nest::Nest;
 use crate::program::{Phase, Program, Step, all_steps, distinct, kernels_mut};
@@ -49,12 +49,11 @@ pub(crate) fn narrow_arrays(program: &mut Program, target: &Target, options: &Op
     turns.into_iter().for_each(|(buffer, turn)| buffers.turn(buffer, turn));
 }
 
-/// Those that something other than a plain nest uses.
+/// Those that something other than a nest uses, or a product in pairs.
 fn fixed_buffers(steps: &[Step]) -> FxHashSet<BufferId> {
-    let is_plain = |nest: &&Nest| nest.serial.is_empty() && nest.pairs().is_none();
     let in_phase = |phase: &Phase| match phase.nests() {
         nests if nests.is_empty() => phase.buffers(),
-        nests => nests.into_iter().filter(|nest| !is_plain(nest)).flat_map(arrays).collect(),
+        nests => nests.into_iter().filter(|nest| nest.pairs().is_some()).flat_map(arrays).collect(),
     };
     let in_step = |step: &Step| match step {
         Step::Run(kernel) => kernel.phases.iter().flat_map(in_phase).collect(),
@@ -79,13 +78,16 @@ fn turn_for(shape: &Shape, target: &Target) -> Option<Turn> {
     Some(Turn::new([blocks, dims[at], columns], lanes))
 }
 
-/// Whether a nest would still walk through the array by plain strides.
+/// Whether a nest would find its elements with no more divisions than it has.
 fn can_turn(nest: &Nest, buffer: BufferId, turn: Turn) -> bool {
-    let mut nest = nest.clone();
-    apply(&mut nest, &Turns::from([(buffer, turn)]));
-    let axes = || nest.axes.iter().chain(nest.reduced_axes());
-    let mut accesses = nest.accesses().filter(|access| access.buffer == buffer);
-    accesses.all(|access| axes().all(|&axis| access.offset.stride(axis).is_some()))
+    let divisions = |nest: &Nest| {
+        let accesses = nest.accesses().filter(|access| access.buffer == buffer);
+        let terms = accesses.flat_map(|access| access.offset.terms());
+        terms.filter(|term| matches!(term.0, Atom::Quotient(..))).count()
+    };
+    let mut turned = nest.clone();
+    apply(&mut turned, &Turns::from([(buffer, turn)]));
+    divisions(&turned) <= divisions(nest)
 }
 
 fn apply(nest: &mut Nest, turns: &Turns) {
@@ -100,7 +102,9 @@ fn apply(nest: &mut Nest, turns: &Turns) {
             *access = turn.access(access);
         }
     }
-    if let Some(store) = nest.stores.iter().find(|it| turns.contains_key(&it.to.buffer)) {
+    if let Some(store) = nest.stores.iter().find(|it| turns.contains_key(&it.to.buffer))
+        && nest.serial.is_empty()
+    {
         let offset = store.to.offset.clone();
         let stride = |axis: &Var| offset.stride(*axis).map_or(i64::MAX, i64::abs);
         nest.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));

@@ -23,8 +23,9 @@ fn layers([height, width]: [usize; 2], [inputs, features, outputs]: [usize; 3]) 
 
 #[test]
 fn few_channels_have_their_vectors_along_the_image() {
-    for cpu in ["znver5", "znver3"] {
-        let schedules = layers([4, 64], [3, 5, 2]).on(cpu).check().schedules();
+    // The taller image goes through rings of rows.
+    for (cpu, height) in [("znver5", 4), ("znver3", 4), ("znver3", 120)] {
+        let schedules = layers([height, 64], [3, 5, 2]).on(cpu).check().schedules();
         assert!(schedules.contains("5,64/") && !schedules.contains("64,5/"), "{schedules}");
     }
 }
@@ -63,4 +64,17 @@ fn runs_of_any_length_are_stored() {
         ));
         program.weights(2).check();
     }
+}
+
+#[test]
+fn a_running_sum_of_short_rows_takes_many_rows_at_once() {
+    let program = case(
+        "x = f32[200,6] parameter(0)
+         e = f32[200,6] exponential(x)
+         zero = f32[] constant(0)
+         sums = f32[200,6] reduce-window(e, zero), window={size=1x6 pad=0_0x5_0}, to_apply=add
+         ROOT r = f32[200] reduce(sums, zero), dimensions={1}, to_apply=max",
+    );
+    let schedules = program.check().schedules();
+    assert!(schedules.contains("[200,5] vectors=a:"), "{schedules}");
 }

@@ -157,6 +157,14 @@ impl Model<'_> {
             _ => operand.count(schedule.row, tile.rows),
         };
         let each = match (schedule.reduced_lanes, schedule.group) {
+            // A window that slides along its vectors has some of them straddle two lines.
+            (1, lanes)
+                if !operand.is_packable
+                    && [operand.along(schedule.vector), operand.along(last)]
+                        == [Lanes::Apart(1); 2] =>
+            {
+                1.0 + ((lanes - 1) * operand.element_bytes) as f64 / CACHE_LINE as f64
+            }
             (1, lanes) => operand.slots(schedule.vector, lanes.min(tile.width), (None, 1)),
             (lanes, 1) => operand.slots(Some(last), lanes, (None, 1)),
             _ => 1.0,

@@ -130,9 +130,6 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    /// From this many consecutive elements for each lane, loading them together pays.
-    pub(crate) const LEAST_TRANSPOSED_RUN: usize = 4;
-
     /// The element of an array that has a dimension for each of `axes`.
     pub(crate) fn dense(buffer: BufferId, axes: &[Var]) -> Self {
         View::dense(buffer, &extents(axes)).at(&coordinates(axes))

@@ -5,7 +5,7 @@
 
 use crate::Options;
 use crate::index::{Atom, Var};
-use crate::memory::{BufferId, Buffers, Storage, Turn};
+use crate::memory::{Access, BufferId, Buffers, Storage, Turn};
 use crate::nest::Nest;
 use crate::program::{Phase, Program, Step, all_steps, distinct, kernels_mut};
 use crate::schedule;
@@ -17,11 +17,13 @@ use std::collections::BTreeMap;
 const LONG_ROW_VECTORS: usize = 3;
 /// Estimates are rough, so a nest is charged this much more for a turned array.
 const DOUBT: f64 = 1.08;
+/// Turning changes how weights are packed, and so may cost each version of a model its own copy.
+const MOST_WEIGHT_BYTES: usize = 32 << 10;
 
 type Turns = BTreeMap<BufferId, Turn>;
 
 pub(crate) fn narrow_arrays(program: &mut Program, target: &Target, options: &Options) {
-    let (fixed, buffers) = (fixed_buffers(&program.steps), &mut program.buffers);
+    let (fixed, buffers) = (fixed_buffers(program, options), &mut program.buffers);
     let mut nests = Vec::new();
     for phase in kernels_mut(&mut program.steps).into_iter().flat_map(|it| &mut it.phases) {
         let repeats = phase.repeats();
@@ -49,11 +51,20 @@ pub(crate) fn narrow_arrays(program: &mut Program, target: &Target, options: &Op
     turns.into_iter().for_each(|(buffer, turn)| buffers.turn(buffer, turn));
 }
 
-/// Those that something other than a nest uses, or a product in pairs.
-fn fixed_buffers(steps: &[Step]) -> FxHashSet<BufferId> {
+/// Those that something other than a nest uses, or a product whose weights must stay as they lie.
+fn fixed_buffers(
+    Program { steps, buffers, .. }: &Program,
+    options: &Options,
+) -> FxHashSet<BufferId> {
+    let most_bytes = if options.share_weights { 0 } else { MOST_WEIGHT_BYTES };
+    let is_large = |it: &Access| {
+        buffers.constant(it.buffer).is_some_and(|data| data.shape().bytes() > most_bytes)
+    };
+    let is_fixed =
+        |nest: &&Nest| nest.pairs().is_some() || nest.reduced_loads().into_iter().any(is_large);
     let in_phase = |phase: &Phase| match phase.nests() {
         nests if nests.is_empty() => phase.buffers(),
-        nests => nests.into_iter().filter(|nest| nest.pairs().is_some()).flat_map(arrays).collect(),
+        nests => nests.into_iter().filter(is_fixed).flat_map(arrays).collect(),
     };
     let in_step = |step: &Step| match step {
         Step::Run(kernel) => kernel.phases.iter().flat_map(in_phase).collect(),
@@ -102,6 +113,7 @@ fn apply(nest: &mut Nest, turns: &Turns) {
             *access = turn.access(access);
         }
     }
+    // Axes go in the order of the stores, but none may pass a serial one.
     if let Some(store) = nest.stores.iter().find(|it| turns.contains_key(&it.to.buffer))
         && nest.serial.is_empty()
     {
@@ -172,9 +184,8 @@ impl Judge<'_> {
         *self.known.entry((nest, turned)).or_insert_with(|| {
             let (mut nest, repeats) = (self.nests[nest].0.clone(), self.nests[nest].1);
             apply(&mut nest, turns);
-            doubt
-                * repeats as f64
-                * schedule::estimate(nest, self.buffers, self.target, self.options)
+            let once = schedule::estimate(nest, self.buffers, self.target, self.options);
+            doubt * once * repeats as f64
         })
     }
 }

@@ -109,6 +109,19 @@ def test_neon_inner_loops_keep_the_multipliers_busy(name, cpu):
     assert share >= 0.85, loop
 
 
+def test_a_long_window_keeps_its_sums_in_registers():
+    model = hlo(
+        "x = f32[1,2000,1] parameter(0)",
+        "w = f32[64,1,32] parameter(1)",
+        "y = f32[1,969,32] convolution(x, w), window={size=64 stride=2},"
+        " dim_labels=b0f_0io->b0f",
+    )
+    target = ["--target_triple=x86_64-linux-gnu", "--target_cpu=znver3"]
+    compile_model(model, *target, "--out_assembly=model.s")
+    loop = max(inner_loops(Path("model.s").read_text()), key=lambda loop: loop.count("vfmadd"))
+    assert not re.search(r"Spill|Reload", loop), loop
+
+
 def dense_layer(element, rows, steps, columns):
     weights = np.random.default_rng(0).normal(size=(steps, columns)).round(3)
     text = str(weights.tolist()).replace("[", "{").replace("]", "}")

@@ -4,6 +4,7 @@ use super::function::{Emitter, emitted};
 use super::terms::Point;
 use crate::index::{Atom, Index, Name, Var};
 use crate::memory::Access;
+use crate::program::transposes_loads;
 use firnc_base::{BinaryOp, ElementType};
 use firnc_loops::{Address, Affine, Value, Vector};
 
@@ -171,7 +172,7 @@ impl Emitter<'_> {
         let (lanes, active) = (point.lanes, point.active);
         let rows = point.rows.filter(|&(axis, rows)| {
             let is_plain = !access.offset.is_steered();
-            let is_enough = 2 * rows > active || rows >= Access::LEAST_TRANSPOSED_RUN;
+            let is_enough = transposes_loads(rows as i64, active as i64);
             is_plain && access.offset.stride(axis) == Some(1) && is_enough && rows <= lanes
         });
         let value = if place.varying.terms().is_empty() {

@@ -4,7 +4,7 @@ mod band;
 mod schedule;
 
 pub(crate) use band::{Band, Body, Slider, Span};
-pub(crate) use schedule::{Run, Schedule, SparseRows, WORD};
+pub(crate) use schedule::{Run, Schedule, SparseRows, WORD, transposes_loads};
 
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers, View};

@@ -70,6 +70,11 @@ pub(crate) struct Run {
     pub count: i64,
 }
 
+/// Whether it pays to load a run of `rows` elements for each of `lanes`, and to transpose those.
+pub(crate) fn transposes_loads(rows: i64, lanes: i64) -> bool {
+    rows >= 4 || 2 * rows > lanes
+}
+
 impl Schedule {
     pub(crate) const SCALAR: Self = Self {
         vector: None,

@@ -4,7 +4,7 @@ use crate::index::{Name, Var, div_ceil};
 use crate::memory::{Access, Buffers};
 use crate::nest::{Nest, Store, TermId};
 use crate::pack::{CACHE_LINE, is_packable};
-use crate::program::Schedule;
+use crate::program::{Schedule, transposes_loads};
 
 const STORE_SLOTS: f64 = 2.0;
 /// Lines that are a multiple of this apart compete for one set of the first cache.
@@ -114,9 +114,7 @@ impl Operand {
         (row, rows): (Option<Var>, i64),
     ) -> f64 {
         let is_along_rows = self.along(row) == Lanes::Apart(1);
-        let is_block = self.role == Role::Loaded
-            && is_along_rows
-            && (2 * rows > lanes || rows as usize >= Access::LEAST_TRANSPOSED_RUN);
+        let is_block = self.role == Role::Loaded && is_along_rows && transposes_loads(rows, lanes);
         // The consecutive elements that each lane stores.
         let run = if is_along_rows { rows } else { self.parts };
         let can_interleave = run as usize <= Store::MAX_INTERLEAVED;

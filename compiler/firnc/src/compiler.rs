@@ -188,11 +188,14 @@ impl Compiler {
         self.optimized_executable(&Model::from_hlo(hlo::Module { name: "part".into(), entry }))
     }
 
-    /// Compiles and loads a model, with only the required HLO passes after the first `count`.
+    /// Compiles and loads a model. Of the optional HLO passes, only those among the first `count` run.
     pub(crate) fn partly_optimized(&self, model: Model, count: usize) -> Result<Executable> {
-        let (mut pipelines, mut positions) = (self.hlo_pipelines(), 0..);
+        let (mut pipelines, mut seen) = (self.hlo_pipelines(), 0);
         for pipeline in &mut pipelines {
-            pipeline.passes.retain(|pass| positions.next() < Some(count) || pass.required);
+            pipeline.passes.retain(|pass| {
+                seen += 1;
+                seen <= count || pass.required
+            });
         }
         self.optimized_executable(&Model {
             module: self.side_job().run(pipelines, model.module, false)?,

@@ -7,7 +7,7 @@ use crate::compiler::DEFAULT_ENTRY;
 use crate::kernels::{Piece, cut};
 use crate::observe::{Observation, Trips, observe};
 use crate::{Compiler, Model};
-use firnc_base::{Literal, Result};
+use firnc_base::{Context, Literal, Result, bail};
 use firnc_hlo::{Computation, Module, Op, interpret, widen};
 use rayon::prelude::*;
 
@@ -24,9 +24,8 @@ pub(crate) struct Verdicts {
     /// To be seen, every value has memory of its own. The model as it is really compiled is
     /// compared with that, which checks the arena and the views.
     pub whole: Difference,
-    /// What the optional passes do to the results. Nothing says so if rounding alone is enough to
-    /// put them out of bounds.
-    pub passes: Option<Difference>,
+    /// What the optional passes do to the results, or why that cannot be told.
+    pub passes: Result<Difference>,
 }
 
 pub(crate) fn verify(
@@ -69,39 +68,40 @@ pub(crate) fn verify(
         }
         Ok(())
     })?;
-    let passes = judge_passes(compiler, &imported, arguments, &expected, tolerance)?;
+    let passes = judge_passes(compiler, &imported, arguments, &expected, tolerance);
     Ok(Verdicts { kernels: verdicts, whole: tolerance.compare_all(&results, &expected), passes })
 }
 
-/// A fault names the first pass that has it.
+/// A fault names the first pass that has it. It must show in `f64` too: in `f32`, sound passes can
+/// tip a conversion to an integer, or a chaotic loop.
 fn judge_passes(
     compiler: &Compiler,
     imported: &Model,
     arguments: &[Literal],
     optimized: &[Literal],
     tolerance: Tolerance,
-) -> Result<Option<Difference>> {
-    let run = |model: Model, count| compiler.partly_optimized(model, count)?.run(arguments);
-    let plain = run(imported.clone(), 0)?;
+) -> Result<Difference> {
+    let run =
+        |model: &Model, count| compiler.partly_optimized(model.clone(), count)?.run(arguments);
+    let plain = run(imported, 0).at(|| "without them")?;
     let difference = tolerance.compare_all(optimized, &plain);
     if difference.fault.is_none() {
-        return Ok(Some(difference));
+        return Ok(difference);
     }
-    let wide = Module { name: "wide".into(), entry: widen(&imported.module.entry)? };
-    let exact = run(Model::from_hlo(wide), 0)?;
-    if tolerance.compare_all(&plain, &exact).fault.is_some() {
-        return Ok(None);
-    }
-    let mut difference = tolerance.compare_all(optimized, &exact);
-    let Some(fault) = &mut difference.fault else { return Ok(Some(difference)) };
-    for (count, pass) in compiler.hlo_places().iter().enumerate().skip(1) {
-        if let Some(first) = tolerance.compare_all(&run(imported.clone(), count)?, &exact).fault {
-            *fault =
-                format!("pass `{pass}` is the first to put the results out of bounds: {first}");
-            break;
-        }
-    }
-    Ok(Some(difference))
+    let wide =
+        Model::from_hlo(Module { name: "wide".into(), entry: widen(&imported.module.entry)? });
+    let exact = run(&wide, 0)?;
+    let fault_after =
+        |count| run(&wide, count).map(|got| tolerance.compare_all(&got, &exact).fault);
+    let passes = compiler.hlo_places();
+    let Some(fault) = fault_after(passes.len())? else {
+        bail!("they change the results by {:.1e}, but not in f64", difference.relative);
+    };
+    let counts = Vec::from_iter(0..passes.len());
+    let is_sound = |&count: &usize| matches!(fault_after(count), Ok(None));
+    let pass = &passes[counts.partition_point(is_sound).min(passes.len() - 1)];
+    let fault = Some(format!("pass `{pass}` puts the results out of bounds: {fault}"));
+    Ok(Difference { fault, ..difference })
 }
 
 impl Verdict {

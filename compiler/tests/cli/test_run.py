@@ -147,14 +147,14 @@ def test_verify_catches_a_broken_kernel():
 def test_verify_names_the_pass_that_changes_the_results():
     model = hlo("x = f32[9] parameter(0)", "e = f32[9] exponential(x)", "y = f32[9] add(e, x)")
     said = refusal("verify", *model, "--add_pass=bug:layout:sed s/exponential(/tanh(/")
-    assert "pass `bug` is the first to put the results out of bounds" in said
+    assert "pass `bug` puts the results out of bounds" in said
 
 
 def test_verify_does_not_blame_passes_for_a_model_that_rounding_upsets():
     Path("chaos.hlo").write_text("""HloModule chaos
         more { s = (f32[64], s32[]) parameter(0)
                i = s32[] get-tuple-element(s), index=1
-               end = s32[] constant(100)
+               end = s32[] constant(16)
                ROOT p = pred[] compare(i, end), direction=LT }
         step { s = (f32[64], s32[]) parameter(0)
                x = f32[64] get-tuple-element(s), index=0
@@ -172,7 +172,15 @@ def test_verify_does_not_blame_passes_for_a_model_that_rounding_upsets():
                s = (f32[64], s32[]) tuple(x, i)
                ROOT w = (f32[64], s32[]) while(s), condition=more, body=step }""")
     said = firnc("verify", "chaos.hlo")
-    assert re.search(r"\(passes\).* not checked: rounding alone", said)
+    assert re.search(r"\(passes\).* not checked: .* but not in f64", said)
+
+
+def test_verify_takes_a_model_that_needs_its_passes():
+    model = hlo("x = f32[9] parameter(0)", 'y = f32[9] custom-call(x), custom_call_target="Foo"')
+    said = firnc(
+        "verify", *model, "--add_pass=expand:import:sed 's/custom-call(\\([^)]*\\)).*/negate(\\1)/'"
+    )
+    assert re.search(r"\(passes\).* not checked: without them: .*`Foo`", said)
 
 
 def test_verify_sees_every_trip_of_a_loop():

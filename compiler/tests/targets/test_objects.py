@@ -113,8 +113,7 @@ def test_a_long_window_keeps_its_sums_in_registers():
     model = hlo(
         "x = f32[1,2000,1] parameter(0)",
         "w = f32[64,1,32] parameter(1)",
-        "y = f32[1,969,32] convolution(x, w), window={size=64 stride=2},"
-        " dim_labels=b0f_0io->b0f",
+        "y = f32[1,969,32] convolution(x, w), window={size=64 stride=2}, dim_labels=b0f_0io->b0f",
     )
     target = ["--target_triple=x86_64-linux-gnu", "--target_cpu=znver3"]
     compile_model(model, *target, "--out_assembly=model.s")

@@ -7,7 +7,7 @@ use super::table::table;
 use crate::compare::{Difference, Tolerance};
 use crate::files::print;
 use crate::verify::{Verdict, Verdicts, verify};
-use firnc_base::{Result, bail, error};
+use firnc_base::{Error, Result, bail, error};
 
 /// Check every kernel against the reference interpreter, and the passes against the plain model
 #[derive(clap::Args)]
@@ -31,11 +31,12 @@ impl Verify {
 
         let rows = kernels.iter().map(|Verdict { kernel, is_replaced, runs, difference }| {
             let name = if *is_replaced { format!("{kernel} (replaced)") } else { kernel.clone() };
-            row(name, *runs, difference.as_ref().ok_or("a custom call has no reference"))
+            row(name, *runs, difference.as_ref().ok_or("a custom call has no reference".into()))
         });
+        let reason = |error: &Error| error.to_string().lines().take(1).collect();
         let last = [
             row("(whole model)".into(), 1, Ok(&whole)),
-            row("(passes)".into(), 1, passes.as_ref().ok_or("rounding alone is out of bounds")),
+            row("(passes)".into(), 1, passes.as_ref().map_err(reason)),
         ];
         print(table(["kernel", ">runs", ">error", ""], rows.chain(last)))?;
 
@@ -52,14 +53,14 @@ impl Verify {
         if let Some(fault) = whole.fault {
             bail!("each kernel is right, but the model that joins them is not: {fault}");
         }
-        passes.and_then(|difference| difference.fault).map_or(Ok(()), |fault| {
+        passes.ok().and_then(|difference| difference.fault).map_or(Ok(()), |fault| {
             Err(error!("{fault}").help("`--xla_disable_hlo_passes` leaves a pass out"))
         })
     }
 }
 
 /// Takes a difference, or why there is none.
-fn row(name: String, runs: usize, difference: Result<&Difference, &str>) -> [String; 4] {
+fn row(name: String, runs: usize, difference: Result<&Difference, String>) -> [String; 4] {
     let (error, verdict) = match difference {
         Ok(Difference { relative, fault }) => {
             (format!("{relative:.1e}"), if fault.is_some() { "OUT OF BOUNDS" } else { "ok" }.into())

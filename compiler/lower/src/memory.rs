@@ -32,8 +32,13 @@ pub(crate) struct Turn {
 impl Turn {
     /// Each column starts on a whole vector.
     pub(crate) fn new(dims: [usize; 3], lanes: usize) -> Self {
+        /// Columns that are a multiple of this apart would crowd into a few of a cache's sets.
+        const CROWDED: usize = 128;
         let pitch = dims[1].next_multiple_of(lanes);
-        Self { dims, pitch: if pitch.is_multiple_of(128) { spread_pitch(pitch) } else { pitch } }
+        Self {
+            dims,
+            pitch: if pitch.is_multiple_of(CROWDED) { spread_pitch(pitch) } else { pitch },
+        }
     }
 
     pub(crate) fn view(self, buffer: BufferId) -> View {

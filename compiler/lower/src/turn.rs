@@ -5,20 +5,22 @@
 
 use crate::Options;
 use crate::index::{Atom, Var};
-use crate::memory::{Access, BufferId, Buffers, Storage, Turn};
+use crate::memory::{Access, BufferId, Storage, Turn};
 use crate::nest::Nest;
 use crate::program::{Phase, Program, Step, all_steps, distinct, kernels_mut};
-use crate::schedule;
+use crate::schedule::Estimator;
 use firnc_base::{ElementType::F32, Shape, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
 /// Rows of this many vectors waste too little to be worth turning.
 const LONG_ROW_VECTORS: usize = 3;
-/// Estimates are rough, so a nest is charged this much more for a turned array.
+/// Estimates are rough, so that of a nest with a turned array is multiplied by this.
 const DOUBT: f64 = 1.08;
 /// Turning changes how weights are packed, and so may cost each version of a model its own copy.
 const MOST_WEIGHT_BYTES: usize = 32 << 10;
+/// Bounds the search, which schedules a nest anew for each of its arrays.
+const MOST_ARRAYS: usize = 16;
 
 type Turns = BTreeMap<BufferId, Turn>;
 
@@ -42,16 +44,15 @@ pub(crate) fn narrow_arrays(program: &mut Program, target: &Target, options: &Op
         users[&buffer].iter().all(|&user| can_turn(nests[user].0, buffer, turn))
     });
 
-    let known = FxHashMap::default();
-    let mut judge = Judge { nests: &nests, users, buffers, target, options, known };
-    judge.keep_gains(&mut turns);
+    let estimator = Estimator::new(buffers, target, options);
+    Judge { nests: &nests, users, estimator, known: FxHashMap::default() }.keep_gains(&mut turns);
     for (nest, _) in nests {
         apply(nest, &turns);
     }
     turns.into_iter().for_each(|(buffer, turn)| buffers.turn(buffer, turn));
 }
 
-/// Those that something other than a nest uses, or a product whose weights must stay as they lie.
+/// Those that something other than a nest uses, or a nest that has to stay as it is.
 fn fixed_buffers(
     Program { steps, buffers, .. }: &Program,
     options: &Options,
@@ -60,8 +61,11 @@ fn fixed_buffers(
     let is_large = |it: &Access| {
         buffers.constant(it.buffer).is_some_and(|data| data.shape().bytes() > most_bytes)
     };
-    let is_fixed =
-        |nest: &&Nest| nest.pairs().is_some() || nest.reduced_loads().into_iter().any(is_large);
+    let is_fixed = |nest: &&Nest| {
+        arrays(nest).len() > MOST_ARRAYS
+            || nest.pairs().is_some()
+            || nest.reduced_loads().into_iter().any(is_large)
+    };
     let in_phase = |phase: &Phase| match phase.nests() {
         nests if nests.is_empty() => phase.buffers(),
         nests => nests.into_iter().filter(is_fixed).flat_map(arrays).collect(),
@@ -127,9 +131,7 @@ struct Judge<'a> {
     /// Each with how often it runs.
     nests: &'a [(&'a mut Nest, i64)],
     users: FxHashMap<BufferId, Vec<usize>>,
-    buffers: &'a mut Buffers,
-    target: &'a Target,
-    options: &'a Options,
+    estimator: Estimator<'a>,
     /// The cycles of a nest, by which of its arrays are turned.
     known: FxHashMap<(usize, Vec<BufferId>), f64>,
 }
@@ -166,16 +168,18 @@ impl Judge<'_> {
         arrays(self.nests[nest].0).into_iter().filter(|it| turns.contains_key(it)).collect()
     }
 
-    /// Takes a group out of `turns`, unless that loses. Says whether it did.
+    /// Takes a group out of `turns` if it gains nothing, and says whether it did.
     fn turn_back(&mut self, group: &[BufferId], turns: &mut Turns) -> bool {
         let users = distinct(group.iter().flat_map(|buffer| self.users[buffer].iter().copied()));
         let mut cycles =
             |turns: &Turns| users.iter().map(|&user| self.cycles(user, turns)).sum::<f64>();
         let turned = cycles(turns);
         let removed = Vec::from_iter(group.iter().filter_map(|it| turns.remove_entry(it)));
-        let loses = cycles(turns) > turned;
-        turns.extend(removed.into_iter().filter(|_| loses));
-        !loses
+        let is_useless = cycles(turns) <= turned;
+        if !is_useless {
+            turns.extend(removed);
+        }
+        is_useless
     }
 
     fn cycles(&mut self, nest: usize, turns: &Turns) -> f64 {
@@ -184,8 +188,7 @@ impl Judge<'_> {
         *self.known.entry((nest, turned)).or_insert_with(|| {
             let (mut nest, repeats) = (self.nests[nest].0.clone(), self.nests[nest].1);
             apply(&mut nest, turns);
-            let once = schedule::estimate(nest, self.buffers, self.target, self.options);
-            doubt * once * repeats as f64
+            doubt * self.estimator.cycles(nest) * repeats as f64
         })
     }
 }

@@ -43,7 +43,8 @@ fn updates(nest: &Nest) -> Option<TermId> {
     let ([store], Some(&row)) = (&nest.stores[..], nest.axes.last()) else { return None };
     let is_scatter = store.to.offset.is_steered() && !nest.serial.is_empty();
     (is_scatter && !nest.serial.contains(&row) && row.extent >= LEAST_ROW).then_some(())?;
-    nest.loads().find(|(_, it)| it.offset.mentions(row) && **it != store.to).map(|load| load.0)
+    let is_update = |it: &Access| it.offset.mentions(row) && !it.offset.is_steered();
+    nest.loads().find(|load| is_update(load.1)).map(|load| load.0)
 }
 
 /// The step that fills `buffer` by a short formula, if that can wait until the scatter runs.

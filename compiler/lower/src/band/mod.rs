@@ -38,8 +38,8 @@ struct Bander<'a> {
 struct Piece {
     length: usize,
     cut: Option<Cut>,
-    /// The positions in the piece of those that are not in the band.
-    ahead: Vec<usize>,
+    /// The positions in the piece of those that are in no band.
+    outside: Vec<usize>,
 }
 
 /// Joins phases into bands wherever that gains, and kernels that then share one.
@@ -87,7 +87,7 @@ impl Bander<'_> {
 
         let (mut kernels, mut phases) = (Vec::<Kernel>::new(), phases.into_iter());
         let (mut start, mut next_owner) = (0, 0);
-        for Piece { length, cut, ahead } in self.partition(&summaries, &owners) {
+        for Piece { length, cut, outside } in self.partition(&summaries, &owners) {
             if owners[start] >= next_owner {
                 next_owner = owners[start];
                 kernels.push(Kernel::new(old[next_owner].path.clone()));
@@ -100,7 +100,7 @@ impl Bander<'_> {
             next_owner += members.len();
             let mut nests = Vec::new();
             for (position, phase) in phases.by_ref().take(length).enumerate() {
-                match ahead.contains(&position) {
+                match outside.contains(&position) {
                     true => kernel.phases.push(phase),
                     false => nests.extend(phase.into_nest()),
                 }
@@ -113,7 +113,7 @@ impl Bander<'_> {
     /// The pieces with the greatest gain in all.
     fn partition(&self, summaries: &[Option<Summary>], owners: &[usize]) -> Vec<Piece> {
         // For each start: the gain from there on, and the first piece.
-        let alone = || Piece { length: 1, cut: None, ahead: vec![0] };
+        let alone = || Piece { length: 1, cut: None, outside: vec![0] };
         let mut best = Vec::new();
         best.resize_with(summaries.len() + 1, || (0.0, alone()));
         for start in (0..summaries.len()).rev() {
@@ -138,7 +138,7 @@ impl Bander<'_> {
                     if let Some((gain, cut)) = self.best_cut(nests, &ahead)
                         && gain + best[start + length].0 > best[start].0
                     {
-                        let piece = Piece { length, cut: Some(cut), ahead };
+                        let piece = Piece { length, cut: Some(cut), outside: ahead };
                         best[start] = (gain + best[start + length].0, piece);
                     }
                 }
@@ -152,8 +152,8 @@ impl Bander<'_> {
         pieces
     }
 
-    /// Whether a nest only prepares an operand for the next, from nothing that the run writes. Such
-    /// is the packing of attention's values, between its softmax and its second product.
+    /// Whether a nest only prepares an operand for the next, with no reduction and from nothing that
+    /// those before it write. Such is the packing of attention's values, after its softmax.
     fn can_go_ahead(&self, nests: &[&Summary], at: usize) -> bool {
         let is_written_before =
             |buffer| nests[..at].iter().any(|nest| nest.find(buffer, true).is_some());

@@ -25,16 +25,18 @@ impl SplitAccess {
             let distance = self.distance(lane);
             distance.terms().is_empty().then(|| distance.constant())
         };
-        match self.varying.terms() {
-            [(Atom::Var(Var { name: Name::Lane, .. }), stride)] => {
-                Some((0..active as i64).map(|lane| lane * stride).collect())
-            }
-            _ => (0..active as i64).map(of_lane).collect(),
+        match self.stride() {
+            Some(stride) => Some((0..active as i64).map(|lane| lane * stride).collect()),
+            None => (0..active as i64).map(of_lane).collect(),
         }
     }
 
-    pub(super) fn has_stride(&self, stride: i64) -> bool {
-        matches!(self.varying.terms(), [(Atom::Var(Var { name: Name::Lane, .. }), it)] if *it == stride)
+    /// How far each lane is from the one before it, if that is the same for all.
+    pub(super) fn stride(&self) -> Option<i64> {
+        match self.varying.terms() {
+            [(Atom::Var(Var { name: Name::Lane, .. }), stride)] => Some(*stride),
+            _ => None,
+        }
     }
 
     /// Whether each of its lanes is `distance` elements before that of `other`.
@@ -177,7 +179,7 @@ impl Emitter<'_> {
         });
         let value = if place.varying.terms().is_empty() {
             self.load_run(&place.first, 1, 1)
-        } else if place.has_stride(1) {
+        } else if place.stride() == Some(1) {
             self.load_run(&place.first, lanes, active)
         } else if let Some(mut distances) = place.distances(active) {
             distances.resize(lanes, distances[active - 1]);

@@ -6,6 +6,7 @@ use super::function::Emitter;
 use super::terms::Point;
 use crate::memory::Access;
 use crate::nest::Store;
+use crate::program::interleaves_stores;
 use firnc_loops::Value;
 
 /// A vector that is yet to be stored.
@@ -20,7 +21,7 @@ impl Emitter<'_> {
     pub(super) fn store_or_hold(&mut self, store: &Store, point: &Point) -> Option<Held> {
         let (place, active) = (self.lanes(&store.to, point), point.active);
         let value = self.builder.splat(point.value(store.value), point.lanes);
-        if active > 1 && !place.has_stride(1) {
+        if active > 1 && place.stride() != Some(1) {
             return Some(Held { place, value, active });
         }
         self.store_run(&place.first, value, active);
@@ -38,7 +39,7 @@ impl Emitter<'_> {
             {
                 parts.push(held.remove(next).value);
             }
-            if place.has_stride(parts.len() as i64) && parts.len() <= Store::MAX_INTERLEAVED {
+            if place.stride().is_some_and(|stride| interleaves_stores(parts.len() as i64, stride)) {
                 self.store_interleaved(&place, &parts, active);
             } else {
                 for (start, parts) in (0..).step_by(lanes).zip(parts.chunks(lanes)) {

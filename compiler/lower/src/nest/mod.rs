@@ -106,10 +106,6 @@ fn data_in(index: &Index) -> Vec<TermId> {
 }
 
 impl Store {
-    /// So many vectors that fill runs without gaps are shuffled into whole ones. More are cheaper to
-    /// transpose.
-    pub(crate) const MAX_INTERLEAVED: usize = 4;
-
     /// The terms that say what is stored, and where.
     pub(crate) fn operands(&self) -> Vec<TermId> {
         [data_in(&self.to.offset), vec![self.value]].concat()

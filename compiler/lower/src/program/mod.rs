@@ -4,7 +4,7 @@ mod band;
 mod schedule;
 
 pub(crate) use band::{Band, Body, Slider, Span};
-pub(crate) use schedule::{Run, Schedule, SparseRows, WORD, transposes_loads};
+pub(crate) use schedule::{Run, Schedule, SparseRows, WORD, interleaves_stores, transposes_loads};
 
 use crate::index::Var;
 use crate::memory::{BufferId, Buffers, View};

@@ -75,6 +75,12 @@ pub(crate) fn transposes_loads(rows: i64, lanes: i64) -> bool {
     rows >= 4 || 2 * rows > lanes
 }
 
+/// Whether the runs that lanes store, `stride` apart, are shuffled into whole vectors. They must
+/// leave no gaps, and long ones are cheaper to transpose.
+pub(crate) fn interleaves_stores(run: i64, stride: i64) -> bool {
+    run == stride && run <= 4
+}
+
 impl Schedule {
     pub(crate) const SCALAR: Self = Self {
         vector: None,

@@ -3,7 +3,7 @@
 use super::cost::Model;
 use super::packing::Packing;
 use super::request::{KernelRequest, NestRequest};
-use super::{ahead, search, short_rows, sparse_rows, unroll, zeros};
+use super::{ahead, search, sparse_rows, unroll, zeros};
 use crate::Options;
 use crate::index::Var;
 use crate::memory::{Access, Buffers, Storage};
@@ -74,32 +74,11 @@ pub(crate) fn assign(program: &mut Program, target: &Target, options: &Options) 
     Ok(())
 }
 
-/// The cycles that a nest would take on one thread.
-pub(crate) fn estimate(
-    mut nest: Nest,
-    buffers: &mut Buffers,
-    target: &Target,
-    options: &Options,
-) -> f64 {
-    shape_axes(&mut nest, buffers, target);
-    let stream_lines = stream_lines(&options.sharers(target));
-    search::choose(&Model::new(&nest, buffers, target, 1, stream_lines), 0).cycles
-}
-
-/// Joins and splits axes to suit the vectors and the caches.
-fn shape_axes(nest: &mut Nest, buffers: &mut Buffers, target: &Target) {
-    nest.coalesce();
-    let lanes = nest.terms.iter().map(|term| target.lanes(term.1)).min().unwrap_or(1) as i64;
-    nest.fill_vectors(lanes);
-    short_rows::join(nest, lanes, buffers);
-    search::block_rows(nest, buffers, target);
-}
-
 impl Scheduler<'_> {
     /// Returns the estimated cycles of each phase.
     fn kernel(&mut self, kernel: &mut Kernel, request: Option<&KernelRequest>) -> Result<Vec<f64>> {
         for nest in kernel.phases.iter_mut().flat_map(Phase::nests_mut) {
-            shape_axes(nest, self.buffers, self.target);
+            search::shape_axes(nest, self.buffers, self.target);
         }
         if let Some(request) = request {
             ensure!(

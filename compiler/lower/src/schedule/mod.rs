@@ -4,6 +4,7 @@
 mod ahead;
 mod assign;
 mod cost;
+mod estimate;
 mod packing;
 mod request;
 mod search;
@@ -13,6 +14,7 @@ mod text;
 mod unroll;
 mod zeros;
 
-pub(crate) use assign::{assign, estimate};
+pub(crate) use assign::assign;
+pub(crate) use estimate::Estimator;
 pub use text::Schedules;
 pub(crate) use text::describe;

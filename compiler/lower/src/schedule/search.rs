@@ -2,6 +2,7 @@
 
 use super::cost::{Lanes, Model, Operand};
 use super::packing::Packing;
+use super::short_rows;
 use super::unroll::{LONG_CHAIN, MAX_UNROLLED_EXTENT, with_reduction};
 use crate::index::{Var, div_ceil};
 use crate::memory::{Access, Buffers};
@@ -61,8 +62,17 @@ fn orders(model: &Model) -> Vec<Vec<Var>> {
     orders
 }
 
+/// Joins and splits axes to suit the vectors and the caches.
+pub(super) fn shape_axes(nest: &mut Nest, buffers: &mut Buffers, target: &Target) {
+    nest.coalesce();
+    let lanes = nest.terms.iter().map(|term| target.lanes(term.1)).min().unwrap_or(1) as i64;
+    nest.fill_vectors(lanes);
+    short_rows::join(nest, lanes, buffers);
+    block_rows(nest, buffers, target);
+}
+
 /// If neither operand of a product fits in the cache, splits its rows into blocks that do.
-pub(super) fn block_rows(nest: &mut Nest, buffers: &Buffers, target: &Target) {
+fn block_rows(nest: &mut Nest, buffers: &Buffers, target: &Target) {
     const LEAST_ROWS: i64 = 32;
     let (Some(&rows), body) = (nest.axes.first(), nest.body()) else { return };
     let (cache, room) = (target.l2_bytes as i64, target.l2_bytes as i64 / 3);

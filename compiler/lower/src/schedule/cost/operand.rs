@@ -2,9 +2,9 @@
 
 use crate::index::{Name, Var, div_ceil};
 use crate::memory::{Access, Buffers};
-use crate::nest::{Nest, Store, TermId};
+use crate::nest::{Nest, TermId};
 use crate::pack::{CACHE_LINE, is_packable};
-use crate::program::{Schedule, transposes_loads};
+use crate::program::{Schedule, interleaves_stores, transposes_loads};
 
 const STORE_SLOTS: f64 = 2.0;
 /// Lines that are a multiple of this apart compete for one set of the first cache.
@@ -117,14 +117,13 @@ impl Operand {
         let is_block = self.role == Role::Loaded && is_along_rows && transposes_loads(rows, lanes);
         // The consecutive elements that each lane stores.
         let run = if is_along_rows { rows } else { self.parts };
-        let can_interleave = run as usize <= Store::MAX_INTERLEAVED;
         // Lines that evict each other are fetched again for each part, however it is stored.
         let piece = if self.collides(axis, 2 * lanes) { 1 } else { run.min(lanes) };
         let lanes = lanes as f64;
         match (self.along(axis), self.role) {
             _ if self.is_packable => 1.0,
             (Lanes::Same | Lanes::Apart(1), Role::Stored) => STORE_SLOTS,
-            (Lanes::Apart(stride), Role::Stored) if stride == run && can_interleave => {
+            (Lanes::Apart(stride), Role::Stored) if interleaves_stores(run, stride) => {
                 STORE_SLOTS + stride as f64
             }
             // A run is stored by powers of two.

@@ -150,6 +150,11 @@ impl Index {
         self.stride(outer).zip(self.stride(inner))
     }
 
+    /// Puts `axes` in the order in which it walks through memory, the longest stride first.
+    pub(crate) fn sort_by_stride(&self, axes: &mut [Var]) {
+        axes.sort_by_key(|&axis| std::cmp::Reverse(self.stride(axis).map_or(i64::MAX, i64::abs)));
+    }
+
     /// The terms that pass `test`, and then all the rest.
     pub(crate) fn partition(&self, mut test: impl FnMut(&Atom, i64) -> bool) -> (Self, Self) {
         let (passed, rest) = self.terms.iter().cloned().partition(|term| test(&term.0, term.1));

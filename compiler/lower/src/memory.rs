@@ -145,6 +145,11 @@ pub(crate) fn coordinates(axes: &[Var]) -> Vec<Index> {
     axes.iter().copied().map(Index::from).collect()
 }
 
+/// The dimensions of more than one element.
+pub(crate) fn levels(shape: &Shape) -> Vec<usize> {
+    shape.dims.iter().copied().filter(|&dim| dim != 1).collect()
+}
+
 pub(crate) fn extents(axes: &[Var]) -> Vec<usize> {
     axes.iter().map(|axis| axis.extent as usize).collect()
 }

@@ -4,8 +4,8 @@
 //! array is turned, a vector holds one channel of many rows, and neither happens.
 
 use crate::Options;
-use crate::index::{Atom, Var};
-use crate::memory::{Access, BufferId, Storage, Turn};
+use crate::index::Atom;
+use crate::memory::{Access, BufferId, Storage, Turn, levels};
 use crate::nest::Nest;
 use crate::program::{Phase, Program, Step, all_steps, distinct, kernels_mut};
 use crate::schedule::Estimator;
@@ -84,7 +84,7 @@ fn arrays(nest: &Nest) -> Vec<BufferId> {
 /// The rows are the dimension that fills vectors best, of those with only short ones after them.
 fn turn_for(shape: &Shape, target: &Target) -> Option<Turn> {
     let lanes = target.lanes(shape.element).min(target.lanes(F32));
-    let dims = Vec::from_iter(shape.dims.iter().copied().filter(|&dim| dim != 1));
+    let dims = levels(shape);
     let first = dims.iter().rposition(|&dim| dim >= LONG_ROW_VECTORS * lanes).unwrap_or(0);
     let filled = |at: usize| dims[at] as f64 / dims[at].next_multiple_of(lanes) as f64;
     let places = (first..dims.len().saturating_sub(1)).filter(|&at| lanes > 1 && dims[at] >= lanes);
@@ -121,9 +121,7 @@ fn apply(nest: &mut Nest, turns: &Turns) {
     if let Some(store) = nest.stores.iter().find(|it| turns.contains_key(&it.to.buffer))
         && nest.serial.is_empty()
     {
-        let offset = store.to.offset.clone();
-        let stride = |axis: &Var| offset.stride(*axis).map_or(i64::MAX, i64::abs);
-        nest.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
+        store.to.offset.sort_by_stride(&mut nest.axes);
     }
 }
 

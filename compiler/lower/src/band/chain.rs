@@ -2,9 +2,9 @@
 
 use super::cut::Cut;
 use super::link::{Link, TouchId, find_links};
-use super::rows::{CHANNELS, LEVELS, Rows, Summary, levels};
+use super::rows::{CHANNELS, LEVELS, Rows, Summary};
 use crate::index::{Var, div_ceil, gcd};
-use crate::memory::{BufferId, Buffers};
+use crate::memory::{BufferId, Buffers, levels};
 use crate::program::Span;
 use rustc_hash::FxHashMap;
 

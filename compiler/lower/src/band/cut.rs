@@ -1,9 +1,9 @@
 //! One way to cut a run of nests into steps, and the band that it makes of them.
 
 use super::link::Link;
-use super::rows::{CHANNELS, coordinates, levels};
+use super::rows::{CHANNELS, coordinates};
 use crate::index::{Index, Name, Var, div_ceil};
-use crate::memory::{Access, BufferId, Buffers, Storage};
+use crate::memory::{Access, BufferId, Buffers, Storage, levels};
 use crate::nest::Nest;
 use crate::program::{Band, Body, Slider, Span};
 use firnc_base::Shape;

@@ -4,9 +4,9 @@
 //! coordinates along that dimension.
 
 use crate::index::{Atom, Index, Name, Var};
-use crate::memory::{Access, BufferId, Buffers};
+use crate::memory::{Access, BufferId, Buffers, levels};
 use crate::nest::{Nest, volume};
-use firnc_base::{Shape, Target};
+use firnc_base::Target;
 
 /// Batch, head and row are as deep as bands go.
 pub(super) const LEVELS: usize = 3;
@@ -43,11 +43,6 @@ pub(super) struct Rows {
     pub step: i64,
     pub low: i64,
     pub high: i64,
-}
-
-/// The dimensions that are levels.
-pub(super) fn levels(shape: &Shape) -> Vec<usize> {
-    shape.dims.iter().copied().filter(|&dim| dim != 1).collect()
 }
 
 /// An access's row at each level.

@@ -53,8 +53,7 @@ impl Nest {
     pub(super) fn sort_reduced_axes(&mut self) {
         let first = self.reduced_loads().into_iter().next().cloned();
         if let (Some(first), Some(reduction)) = (first, &mut self.reduction) {
-            let stride = |axis: &Var| first.offset.stride(*axis).map_or(i64::MAX, i64::abs);
-            reduction.axes.sort_by_key(|axis| std::cmp::Reverse(stride(axis)));
+            first.offset.sort_by_stride(&mut reduction.axes);
         }
     }
 
